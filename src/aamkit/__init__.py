@@ -1,0 +1,1 @@
+"""Active Appearance and Active Shape Models for any deformable object."""

@@ -1,0 +1,1 @@
+"""Pyramids, warps, textures and their subspaces."""

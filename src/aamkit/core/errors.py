@@ -1,0 +1,37 @@
+"""One family of exceptions. Each message names the file or value, the cause and the mend."""
+
+
+class AamkitError(Exception):
+    """Something that the user can mend."""
+
+
+class LabelError(AamkitError, ValueError):
+    """Labels that cannot be read, written or trained on."""
+
+
+class ImageError(AamkitError, ValueError):
+    """An image that cannot be found, read or used."""
+
+
+class VideoError(AamkitError, ValueError):
+    """A video that cannot be opened, or that breaks off."""
+
+
+class ModelError(AamkitError, ValueError):
+    """A file that is not a whole model of a known format version."""
+
+
+class OptionError(AamkitError, ValueError):
+    """An argument that is out of range, or does not apply."""
+
+
+class OutputError(AamkitError):
+    """An output that cannot be written, or would replace something."""
+
+
+class LimitError(AamkitError, ValueError):
+    """Input past one of the stated limits."""
+
+
+class AamkitWarning(UserWarning):
+    """Something that the user should know, which does not stop the work."""

@@ -1,0 +1,62 @@
+"""What fitting a model to an image gives."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from aamkit.core.labels import Spacing
+from aamkit.core.types import Array
+
+
+class Step(NamedTuple):
+    """The shape after one iteration of a fit, and the method's own cost there."""
+
+    points: Array
+    cost: float
+
+
+@dataclass(frozen=True, eq=False)
+class Pose:
+    """How the object is turned from the mean view, in degrees.
+
+    Attributes:
+        yaw: Towards the image's right.
+        pitch: Up.
+        roll: Clockwise.
+        camera: (2, 4) scaled orthographic projection from the 3D model's frame to pixels.
+    """
+
+    yaw: float
+    pitch: float
+    roll: float
+    camera: Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """One object in one image.
+
+    Attributes:
+        points: (L, 2) x and y in pixels; NaN after a search that found nothing.
+        radius: (L,) pixels; nine in ten true points lie within it.
+        confidence: 0 to 1, that this is the object and that the fit is right.
+        found: The model's own verdict.
+        mirrored: Whether the object is the mirror image of the model's.
+        pose: For models with a 3D shape.
+        points3d: (L, 3) pixels, z away from the camera, for models with a 3D shape.
+        spacing: The size of a pixel, where the image's file states it.
+        steps: The start and each iteration, when they were asked for.
+    """
+
+    points: Array
+    radius: Array
+    confidence: float
+    found: bool
+    mirrored: bool = False
+    pose: Pose | None = None
+    points3d: Array | None = None
+    spacing: Spacing | None = None
+    steps: tuple[Step, ...] = ()
+
+    def __repr__(self) -> str:
+        verdict = ("found" if self.found else "not found") + (", mirrored" if self.mirrored else "")
+        return f"<{type(self).__name__}: {len(self.points)} points, {verdict}, confidence {self.confidence:.2f}>"

@@ -1,0 +1,1 @@
+"""Drawn images and videos with exact truth."""

@@ -1,0 +1,1 @@
+"""Searching an image, and verifying what the search finds."""

@@ -1,0 +1,1 @@
+"""Reading and writing labels, images, videos and models."""

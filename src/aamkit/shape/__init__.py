@@ -1,0 +1,1 @@
+"""Statistics of shapes, in two and three dimensions."""

@@ -1,0 +1,1 @@
+"""Evaluation, batches and whole videos."""
