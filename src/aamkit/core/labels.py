@@ -1,15 +1,22 @@
 """Labelled images."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from aamkit.core.errors import LabelError
+from aamkit.core.errors import ImageError, LabelError
+from aamkit.core.limits import MAX_COORDINATE, check_points
 from aamkit.core.types import Array, Box, ImageSource
+
+# No object can be learned from fewer pixels across than this, while normalised coordinates span 1 or 2.
+LEAST_EXTENT = 4.0
 
 
 class Spacing(NamedTuple):
@@ -18,6 +25,17 @@ class Spacing(NamedTuple):
     x: float
     y: float
     unit: str
+
+
+def numbered_names(count: int) -> tuple[str, ...]:
+    """The names of landmarks that have none of their own."""
+    return tuple(f"p{i}" for i in range(count))
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """The first few names, for a message."""
+    words = [str(name) for name in names]
+    return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +58,25 @@ class Label:
     size: tuple[int, int] | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def present(self) -> Array:
+        """(L,) bool: which points are not missing."""
+        return np.asarray(~np.isnan(self.points).any(axis=1))
+
+    @property
+    def empty(self) -> bool:
+        """Whether no point has been placed yet."""
+        return not self.present.any()
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Labels(Sequence[Label]):
     """Labels of one kind of object, all with the same landmarks.
 
+    Index with a number for one label, or with a slice, a list of numbers or a mask for a subset.
+
     Attributes:
-        items: The labels, in the file's order.
+        items: The labels, in the file's order. Images that await their points are among them.
         names: A name for each landmark.
         edges: Pairs of landmark indices that an outline or skeleton joins.
     """
@@ -54,6 +84,22 @@ class Labels(Sequence[Label]):
     items: tuple[Label, ...]
     names: tuple[str, ...]
     edges: tuple[tuple[int, int], ...] = ()
+
+    def __post_init__(self) -> None:
+        count = len(self.names)
+        check_points(len(self.items), count)
+        if repeated := [name for name, uses in Counter(self.names).items() if uses > 1]:
+            raise LabelError(f"several landmarks are named {listed(map(repr, repeated))}: give each its own name")
+        if stray := [edge for edge in self.edges if not 0 <= min(edge) <= max(edge) < count]:
+            raise LabelError(f"the edges {listed(stray)} join landmarks that do not exist: there are {count}")
+        for index, label in enumerate(self.items):
+            if label.points.shape != (count, 2):
+                raise LabelError(
+                    f"{self.titles[index]} has points of shape {label.points.shape}, not ({count}, 2): "
+                    "give x and y for every landmark, with NaN for those that are missing"
+                )
+            if (np.abs(label.points) > MAX_COORDINATE).any():
+                raise LabelError(f"{self.titles[index]} has a coordinate beyond {MAX_COORDINATE:,} pixels: correct it")
 
     @classmethod
     def from_arrays(
@@ -64,22 +110,140 @@ class Labels(Sequence[Label]):
         edges: Iterable[tuple[int, int]] = (),
     ) -> Self:
         """Labels from images (arrays or paths) and an (L, 2) array of x and y for each."""
-        pictures = [image if isinstance(image, np.ndarray) else Path(image) for image in images]
-        shapes = [np.array(shape, float) for shape in points]
+        try:
+            pictures = [image if isinstance(image, np.ndarray) else Path(image) for image in images]
+            shapes = [np.array(shape, float, ndmin=2) for shape in points]
+        except (TypeError, ValueError) as error:
+            raise LabelError(f"give paths or NumPy arrays as images, and (L, 2) numbers as points ({error})") from None
         if not shapes or len(pictures) != len(shapes):
             raise LabelError(f"{len(pictures)} images and {len(shapes)} sets of points: give one set for each image")
-        names = names or [f"p{i}" for i in range(len(shapes[0]))]
-        return cls(tuple(map(Label, pictures, shapes)), tuple(names), tuple(edges))
+        for shape in shapes:
+            shape[np.isnan(shape).any(axis=-1)] = np.nan
+        if names is None:
+            names = numbered_names(Counter(map(len, shapes)).most_common(1)[0][0])
+        pairs = tuple((int(a), int(b)) for a, b in edges)
+        return cls(tuple(map(Label, pictures, shapes)), tuple(map(str, names)), pairs)
+
+    @classmethod
+    def merge(cls, sets: Sequence["Labels"]) -> "Labels":
+        """Several sets as one. Where two label the same object, the later one wins.
+
+        Landmarks are matched by name, or by order if one set has only numbers for names. An image without points
+        never replaces one with points, and correcting one of several objects in an image keeps the others.
+        """
+        sets = [labels for labels in sets if labels.names] or sets[:1]
+        named = next((s for s in sets if s.names != numbered_names(len(s.names))), sets[0])
+        images: dict[object, list[Label]] = {}
+        edges: tuple[tuple[int, int], ...] = ()
+        for labels in (each.in_order(named.names) for each in sets):
+            edges = edges or labels.edges
+            for key, objects in labels.by_image().items():
+                images[key] = _corrected(images.get(key, []), objects)
+        return cls(tuple(label for objects in images.values() for label in objects), named.names, edges)
+
+    def in_order(self, names: Sequence[str]) -> Self:
+        """The same labels with the given landmarks, such as a model's, matched as in `merge`."""
+        names = tuple(names)
+        if not self.names:
+            items = tuple(replace(label, points=np.full((len(names), 2), np.nan)) for label in self)
+            return replace(self, items=items, names=names)
+        if set(names) == set(self.names):
+            order = [self.names.index(name) for name in names]
+            items = tuple(replace(label, points=label.points[order]) for label in self)
+            edges = tuple((order.index(a), order.index(b)) for a, b in self.edges)
+            return replace(self, items=items, names=names, edges=edges)
+        if len(names) == len(self.names) and numbered_names(len(names)) in (names, self.names):
+            return replace(self, names=names)
+        odd = [name for name in self.names if name not in names] + [name for name in names if name not in self.names]
+        raise LabelError(
+            f"the labels of {listed(self.titles, 2)} have {len(self.names)} landmarks where {len(names)} are "
+            f"expected, and the names differ in {listed(odd)}: use the same landmarks throughout"
+        )
+
+    def by_image(self) -> dict[object, list[Label]]:
+        """The objects of each image, in order of first appearance."""
+        images: dict[object, list[Label]] = {}
+        for label in self:
+            key = os.path.realpath(label.image) if isinstance(label.image, Path) else id(label.image)
+            images.setdefault(key, []).append(label)
+        return images
+
+    def labelled(self) -> Self:
+        """The labels that have at least one point."""
+        return self[[not label.empty for label in self]]
+
+    def require_images(self) -> None:
+        """Refuse the labels, listing the files, unless all their images exist."""
+        paths = dict.fromkeys(label.image for label in self if isinstance(label.image, Path))
+        if lost := [path for path in paths if not os.path.isfile(path)]:  # noqa: PTH113 - is_file raises on long names
+            raise ImageError(
+                f"{len(lost)} of {len(paths)} images were not found: {listed(lost)}. "
+                "Name their folder with --images (images= in Python)"
+            )
+
+    def require_pixels(self) -> None:
+        """Refuse coordinates that are plainly not pixels."""
+        shapes = [label.points[label.present] for label in self]
+        extents = [np.ptp(shape, axis=0).max() for shape in shapes if len(shape) > 1]
+        if extents and (extent := np.median(extents)) < LEAST_EXTENT:
+            raise LabelError(
+                f"the objects are only {extent:.3g} across, so the coordinates are not pixels (they may be "
+                "normalised, aligned or in real units): export the positions in the image, unscaled"
+            )
+
+    @cached_property
+    def image_names(self) -> tuple[str, ...]:
+        """Each label's image, as its path from the folder that all the images share; `image 3` for an array."""
+        paths = {i: label.image.absolute().parts for i, label in enumerate(self) if isinstance(label.image, Path)}
+        shared = len(os.path.commonprefix([parts[:-1] for parts in paths.values()]))
+        return tuple(Path(*paths[i][shared:]).as_posix() if i in paths else f"image {i}" for i in range(len(self)))
+
+    @cached_property
+    def titles(self) -> tuple[str, ...]:
+        """A name to show for each label: its image's, numbered if that image has several objects."""
+        totals, seen, titles = Counter(self.image_names), Counter[str](), []
+        for name in self.image_names:
+            seen[name] += 1
+            titles.append(f"{name} #{seen[name]}" if totals[name] > 1 else name)
+        return tuple(titles)
+
+    @property
+    def points(self) -> Array:
+        """(N, L, 2) the points of all the labels."""
+        return np.array([label.points for label in self], float).reshape(len(self), len(self.names), 2)
 
     def __len__(self) -> int:
         return len(self.items)
 
+    def __iter__(self) -> Iterator[Label]:
+        return iter(self.items)
+
     @overload
     def __getitem__(self, index: int) -> Label: ...
     @overload
-    def __getitem__(self, index: slice) -> Self: ...
-    def __getitem__(self, index: int | slice) -> Label | Self:
-        return replace(self, items=self.items[index]) if isinstance(index, slice) else self.items[index]
+    def __getitem__(self, index: slice | Sequence[int] | Array) -> Self: ...
+    def __getitem__(self, index: int | slice | Sequence[int] | Array) -> Label | Self:
+        if isinstance(index, int | np.integer):
+            return self.items[index]
+        chosen = np.arange(len(self))[index if isinstance(index, slice | np.ndarray) else list(index)]
+        return replace(self, items=tuple(self.items[i] for i in chosen))
 
     def __repr__(self) -> str:
         return f"<Labels: {len(self)} objects, {len(self.names)} landmarks>"
+
+
+def _corrected(old: list[Label], new: list[Label]) -> list[Label]:
+    """One image's objects after a later set has labelled it: each new one replaces the old one that it lies on."""
+    kept, placed = [label for label in old if not label.empty], [label for label in new if not label.empty]
+    if not placed:
+        return old or new
+    for index, label in enumerate(placed):
+        placed[index] = replace(label, spacing=label.spacing or (old[0].spacing if old else None))
+        if kept:
+            centre = np.nanmean(label.points, axis=0)
+            nearest = min(kept, key=lambda other: float(np.linalg.norm(np.nanmean(other.points, axis=0) - centre)))
+            low, high = np.nanmin(nearest.points, axis=0), np.nanmax(nearest.points, axis=0)
+            overlap = (np.nanmin(label.points, axis=0) <= high).all() and (np.nanmax(label.points, axis=0) >= low).all()
+            if overlap or len(old) == 1:
+                kept.remove(nearest)
+    return kept + placed
