@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from aamkit.core.types import Array
-from aamkit.demo.paint import disc, fill, mottle, stroke, tint
+from aamkit.demo.paint import mottle, tint
+from aamkit.report.brush import disc, fill, stroke
 
 TEXELS = 128  # to one unit of the chart: about twice what a head in a 256-pixel picture shows
 CHART = np.array([1.5, 1.0])  # half the width and height that the texture covers
@@ -21,6 +22,7 @@ HAIRS = np.array([(40, 32, 32), (74, 50, 36), (120, 76, 44), (168, 86, 44), (208
 IRISES = np.array([(84, 54, 32), (120, 84, 44), (70, 112, 84), (72, 116, 160)])
 ALONG = np.linspace(-1, 1, 13)  # where a feature's curve is sampled, from one end to the other
 ARCH = 1 - ALONG**2
+DOWN = np.array([0, 1])
 
 
 class Expression(NamedTuple):
@@ -128,7 +130,7 @@ def _skin_and_hair(rng: np.random.Generator, skin: Array, hair: Array, hairline:
     socket = np.exp(-(((u - 0.24) / 0.18) ** 2) - ((v + 0.03) / 0.1) ** 2)[..., None]
     tones = skin * (1 - blush * (0, 0.13, 0.1) - socket * (0.1, 0.14, 0.13))
     texture = mottle(cv2.resize(tones.astype(np.uint8), size.tolist()), rng, 3, 4)
-    fill(texture, texels(np.vstack([hairline + (0, 0.012), CHART * [(1, -1), (-1, -1)]])), skin * 0.78)
+    fill(texture, texels(np.vstack([hairline + 0.012 * DOWN, CHART * [(1, -1), (-1, -1)]])), skin * 0.78)
     fill(texture, texels(np.vstack([hairline, CHART * [(1, -1), (-1, -1)]])), hair)
     for shine in (0.78, 1.22):
         ends = hairline[rng.integers(len(hairline), size=36)] - (0, 0.01)
@@ -160,8 +162,8 @@ def paint_face(person: Person, mood: Expression) -> Array:
     fill(texture, texels(np.vstack([shape.lower_lip, lower[::-1]])), skin * (0.9, 0.6, 0.63))
     fill(texture, texels(np.vstack([upper, lower[::-1]])), (72, 28, 32))
     if mood.gape > 0.15:
-        teeth = np.minimum(upper + (0, 0.036), lower - (0, 0.012))
-        fill(texture, texels(np.vstack([upper[2:-2] + (0, 0.008), teeth[-4:2:-1]])), (238, 232, 222))
+        teeth = np.minimum(upper + 0.036 * DOWN, lower - 0.012 * DOWN)
+        fill(texture, texels(np.vstack([upper[2:-2] + 0.008 * DOWN, teeth[-4:2:-1]])), (238, 232, 222))
     return texture
 
 

@@ -1,40 +1,15 @@
-"""Brushes and backgrounds that the drawn objects share."""
+"""Colours, noise and backgrounds that the drawn objects share."""
 
 import colorsys
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike
 
 from aamkit.core.types import Array, Box
+from aamkit.report.brush import disc, fill
 
-# OpenCV draws at whole numbers of 2**-SHIFT pixels.
-SHIFT = 4
 # A loose box is as far off as a typical detector's, as shares of its size.
 BOX_SHIFT, BOX_SCALE = 0.05, 0.06
-
-
-def _fixed(points: ArrayLike) -> Array:
-    fixed: Array = np.rint(np.multiply(points, 1 << SHIFT)).astype(np.int32, order="C")
-    return fixed
-
-
-def fill(image: Array, outline: ArrayLike, colour: ArrayLike) -> None:
-    """Fill a polygon of (n, 2) corners."""
-    cv2.fillPoly(image, [_fixed(outline)], np.asarray(colour, float).tolist(), cv2.LINE_AA, SHIFT)
-
-
-def stroke(image: Array, paths: ArrayLike, colour: ArrayLike, width: float = 1) -> None:
-    """Draw one (n, 2) path, or (m, n, 2) of them."""
-    lines = _fixed(paths)
-    lines, ink = lines.reshape(-1, *lines.shape[-2:]), np.asarray(colour, float).tolist()
-    cv2.polylines(image, list(lines), False, ink, max(1, round(width)), cv2.LINE_AA, SHIFT)
-
-
-def disc(image: Array, centre: ArrayLike, radius: float, colour: ArrayLike) -> None:
-    """Fill a circle."""
-    ink = np.asarray(colour, float).tolist()
-    cv2.circle(image, _fixed(centre).tolist(), round(radius * (1 << SHIFT)), ink, -1, cv2.LINE_AA, SHIFT)
 
 
 def tint(rng: np.random.Generator, saturation: float, value: float, hue: float | None = None) -> Array:

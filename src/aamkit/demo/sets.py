@@ -29,7 +29,7 @@ def draw_portraits(
     for index in range(count):
         rng = np.random.default_rng([seed, index, 1])
         yaw, pitch, roll = (reach * rng.uniform(-1, 1, 3)).tolist()
-        x, y = size * ((0.5, 0.46) + rng.uniform(-0.05, 0.05, 2))
+        x, y = size * rng.uniform((0.45, 0.41), (0.55, 0.51))
         view = View(x, y, size * HEAD_SCALE * rng.uniform(0.88, 1.1), (yaw, pitch, roll))
         mood = Expression(rng.uniform(-0.4, 1), max(0, rng.uniform(-0.8, 1)), *rng.uniform(-1, 1, 3))
         lamp = Lamp(rng.uniform(-65, 65), rng.uniform(0, 40), rng.uniform(0.4, 0.6), rng.uniform(0.52, 0.7))

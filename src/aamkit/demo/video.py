@@ -7,8 +7,9 @@ import numpy as np
 from aamkit.core.types import Array
 from aamkit.demo.face import Expression, Person
 from aamkit.demo.head import Lamp, Portrait, View, draw_portrait
-from aamkit.demo.paint import backdrop, disc, fill, mottle, stroke, tint
+from aamkit.demo.paint import backdrop, mottle, tint
 from aamkit.demo.sets import HEAD_SCALE
+from aamkit.report.brush import disc, fill, stroke
 from aamkit.shape.camera import rotation
 
 FRAME_RATE = 30

@@ -6,7 +6,8 @@ import numpy as np
 from aamkit.core.labels import Label, Labels
 from aamkit.core.types import Array
 from aamkit.demo.face import HAIRS, SKINS
-from aamkit.demo.paint import disc, fill, loose_box, mottle, stroke, tint
+from aamkit.demo.paint import loose_box, mottle, tint
+from aamkit.report.brush import disc, fill, stroke
 
 SIZE = (64, 128)
 ZOOM = 2  # drawn larger and shrunk, so that edges are as soft as a camera's
@@ -69,7 +70,7 @@ def _dress(image: Array, outline: Array, tall: float, rng: np.random.Generator) 
     head = at("temple").mean(axis=0)
     fill(image, at("temple", "neck"), skin * 0.8)
     disc(image, head - (0, 0.013 * tall), 0.052 * tall, hair)
-    disc(image, head + (0, 0.016 * tall), 0.044 * tall, skin)
+    disc(image, np.add(head, (0, 0.016 * tall)), 0.044 * tall, skin)
     fill(image, at("neck", "shoulder", "elbow", "hand", "hip"), coat)
     stroke(image, [at("neck").mean(axis=0), at("hip").mean(axis=0)], coat * rng.uniform(0.5, 1.3), 2)
     for shoulder, hip, hand, ankle, toe, heel in zip(

@@ -1,11 +1,10 @@
 """Textured, lit triangles behind a depth buffer."""
 
-from numba import njit
-
 from aamkit.core.types import Array
+from aamkit.kernels.simd import kernel
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def paint_grid(canvas: Array, depth: Array, grid: Array, texture: Array) -> None:
     """Paint the side of a surface that faces the camera.
 

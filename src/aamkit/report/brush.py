@@ -1,0 +1,33 @@
+"""Smooth-edged drawing, in place, at fractions of a pixel. Coordinates must not be NaN."""
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from aamkit.core.types import Array
+
+SHIFT = 4  # OpenCV draws at whole numbers of 2**-SHIFT pixels,
+REACH = 1e6  # which must fit in 32 bits.
+
+
+def _fixed(points: ArrayLike) -> Array:
+    fixed: Array = np.rint(np.clip(points, -REACH, REACH) * (1 << SHIFT)).astype(np.int32, order="C")
+    return fixed
+
+
+def fill(image: Array, outline: ArrayLike, colour: ArrayLike) -> None:
+    """Fill a polygon of (n, 2) corners."""
+    cv2.fillPoly(image, [_fixed(outline)], np.asarray(colour, float).tolist(), cv2.LINE_AA, SHIFT)
+
+
+def stroke(image: Array, paths: ArrayLike, colour: ArrayLike, width: float = 1) -> None:
+    """Draw one (n, 2) path, or (m, n, 2) of them."""
+    lines = _fixed(paths)
+    lines, ink = lines.reshape(-1, *lines.shape[-2:]), np.asarray(colour, float).tolist()
+    cv2.polylines(image, list(lines), False, ink, max(1, round(width)), cv2.LINE_AA, SHIFT)
+
+
+def disc(image: Array, centre: ArrayLike, radius: float, colour: ArrayLike) -> None:
+    """Fill a circle."""
+    ink = np.asarray(colour, float).tolist()
+    cv2.circle(image, _fixed(centre).tolist(), round(radius * (1 << SHIFT)), ink, -1, cv2.LINE_AA, SHIFT)

@@ -1,0 +1,80 @@
+"""Landmarks, outlines and verdicts drawn over images."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+
+from aamkit.core.fit import Fit
+from aamkit.core.pixels import to_rgb
+from aamkit.core.types import Array, ImageSource
+from aamkit.io.images import load_image
+from aamkit.report.brush import disc, stroke
+from aamkit.shape.procrustes import bounding_box
+
+Colour: TypeAlias = tuple[int, int, int]
+Edges: TypeAlias = Sequence[tuple[int, int]]
+
+# Told apart with any common kind of colour blindness, and bright enough for dark radiographs.
+GOOD, DOUBTFUL, HIDDEN, TRUTH = (60, 230, 190), (255, 190, 40), (255, 80, 110), (255, 255, 255)
+INK = (20, 24, 32)
+FONT, FONT_HEIGHT = cv2.FONT_HERSHEY_SIMPLEX, 30  # the font's height in pixels at scale 1
+DOT_SHARE, LEAST_DOT = 1 / 110, 1.3  # a dot's radius, as a share of the object's size and in pixels
+
+
+def draw_fits(
+    image: ImageSource, fits: Fit | Iterable[Fit], edges: Edges = (), names: Iterable[object] | None = None
+) -> Array:
+    """An RGB copy of an image, with fits or tracker states drawn on it.
+
+    Points are green, or amber if the object was not found, and red where they are hidden. Above each object stand
+    its name, its status and its confidence.
+    """
+    picture = np.array(to_rgb(load_image(image)), order="C")
+    fits = [fits] if isinstance(fits, Fit) else list(fits)
+    height = max(14, min(picture.shape[:2]) / 36)
+    if not any(np.isfinite(fit.points).any() for fit in fits):
+        write(picture, _status(fits[0]) if fits else "not found", (4, 4), height, HIDDEN)
+    for fit, name in zip(fits, [""] * len(fits) if names is None else names, strict=True):
+        if np.isfinite(fit.points).any():
+            status = _status(fit)
+            colour = GOOD if fit.found else DOUBTFUL
+            draw_points(picture, fit.points, edges, colour, getattr(fit, "occluded", None))
+            left, top, _, tall = bounding_box(fit.points)
+            corner = (left, top - 0.08 * tall - 1.5 * height)
+            caption = f"{name} {status} {fit.confidence:.2f}".strip()
+            write(picture, caption, corner, height, DOUBTFUL if status == "occluded" else colour)
+    return picture
+
+
+def _status(fit: Fit) -> str:
+    return getattr(fit, "status", "found" if fit.found else "not found")
+
+
+def draw_points(
+    picture: Array, points: Array, edges: Edges = (), colour: Colour = GOOD, hidden: Array | None = None
+) -> None:
+    """Draw (L, 2) points and the edges between them on an RGB picture, in place. Missing points are left out."""
+    known = np.isfinite(points).all(axis=1)
+    if not known.any():
+        return
+    radius = max(LEAST_DOT, DOT_SHARE * min(max(bounding_box(points[known])[2:]), max(picture.shape)))
+    pairs = np.array(edges, int).reshape(-1, 2)
+    stroke(picture, points[pairs[known[pairs].all(axis=1)]], colour, radius / 2)
+    for point in points[known]:
+        disc(picture, point, 1.3 * radius, INK)
+    for index in np.flatnonzero(known):
+        disc(picture, points[index], radius, HIDDEN if hidden is not None and hidden[index] else colour)
+
+
+def write(picture: Array, text: str, corner: tuple[float, float], height: float, colour: Colour = TRUTH) -> None:
+    """Write a line on a dark plate whose top left is at `corner`, or as near as keeps the line's end in view."""
+    text = "".join(letter if letter.isprintable() else "?" for letter in text)
+    scale, weight, margin = height / FONT_HEIGHT, max(1, round(height / 16)), round(height / 4)
+    width = cv2.getTextSize(text, FONT, scale, weight)[0][0] + 2 * margin
+    tall = round(height) + margin
+    x = round(min(max(corner[0], 0), picture.shape[1] - width))
+    y = round(min(max(corner[1], 0), picture.shape[0] - tall))
+    cv2.rectangle(picture, (x, y), (x + width, y + tall), INK, -1)
+    cv2.putText(picture, text, (x + margin, y + round(0.95 * height)), FONT, scale, colour, weight, cv2.LINE_AA)
