@@ -1,1 +1,23 @@
-"""The aamkit command."""
+"""The aamkit command. Its modules import the library only inside their commands, so that help is shown at once."""
+
+from collections.abc import Sequence
+
+import typer
+
+from aamkit.cli.console import compilation_notice, plain_failures
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback()
+def aamkit() -> None:
+    """Learn a deformable object from labelled images, then find it, place its landmarks and track it."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line, and exit with its status."""
+    app(arguments, prog_name="aamkit")
+
+
+for command in ():
+    app.command()(plain_failures()(compilation_notice()(command)))

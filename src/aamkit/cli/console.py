@@ -1,0 +1,113 @@
+"""What commands say. Results go to standard output and all else to standard error; no text is read as markup."""
+
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
+
+import typer
+
+from aamkit.core.errors import AamkitError, AamkitWarning
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from aamkit.core.types import Progress
+
+FAILED, INTERRUPTED = 1, 130
+# Control characters in a name would drive the terminal, and the bytes of a name that is not UTF-8 cannot be printed.
+UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def say(text: str = "") -> None:
+    """Print a line of the result."""
+    _console(stderr=False).print(_printable(text), soft_wrap=True)
+
+
+def note(text: str) -> None:
+    """Print a line that is not part of the result."""
+    _console(stderr=True).print(_printable(text), soft_wrap=True)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print a table whose first column holds names, and the others numbers."""
+    from rich.table import Column, Table
+
+    columns = [
+        Column(_printable(name), justify="right" if i else "left", overflow="fold") for i, name in enumerate(header)
+    ]
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(_printable, row))
+    _console(stderr=False).print(table)
+
+
+@contextmanager
+def progress_bar() -> Iterator["Progress"]:
+    """A function to call with what is being done and the share that is finished. It draws only on a terminal."""
+    from rich import progress as bars
+
+    console = _console(stderr=True)
+    columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TimeRemainingColumn()
+    with bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=1.0)
+        yield lambda doing, share: bar.update(task, description=_printable(doing), completed=share)
+
+
+@contextmanager
+def plain_failures() -> Iterator[None]:
+    """Turn warnings into lines, and what a user can mend into a line and a status other than 0.
+
+    Notes on an exception (`add_note`), such as where the results so far are, follow its line.
+    """
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", AamkitWarning)
+        warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+        try:
+            yield
+        except BrokenPipeError:
+            raise
+        except (AamkitError, OSError, MemoryError, KeyboardInterrupt) as error:
+            note("\n".join([_describe(error), *getattr(error, "__notes__", ())]))
+            raise typer.Exit(INTERRUPTED if isinstance(error, KeyboardInterrupt) else FAILED) from None
+
+
+@contextmanager
+def compilation_notice() -> Iterator[None]:
+    """Say so, once, if a kernel has to be compiled."""
+    from numba.core import event
+
+    tell = cache(lambda: note("Compiling for this machine. That is done once, and takes up to half a minute."))
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            tell()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notice()):
+        yield
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "Interrupted."
+    if isinstance(error, MemoryError):
+        return "Error: memory ran out: close other programs, or use fewer --jobs"
+    if isinstance(error, OSError) and error.filename:
+        return f"Error: {error.filename}: {error.strerror}"
+    return f"Error: {error}"
+
+
+def _printable(text: str) -> str:
+    return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+@cache
+def _console(stderr: bool) -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)

@@ -1,0 +1,140 @@
+"""The results table: a CSV with one row for each object or frame, which grows row by row."""
+
+import csv
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from aamkit.core.errors import OutputError
+from aamkit.core.fit import Fit
+from aamkit.core.labels import Spacing
+from aamkit.core.types import PathName
+from aamkit.io.output import atomic, writing
+from aamkit.io.table import format_row, plain_text
+
+KEY_DECIMALS = 6  # Times to the microsecond.
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What a results table holds. The optional columns follow those of the landmarks.
+
+    Attributes:
+        names: The landmarks.
+        keys: The first columns, which say what a row is about.
+        pose: Whether to add `yaw`, `pitch` and `roll`.
+        mirrored: Whether to add `mirrored`.
+        spacing: Whether to add `pixel_width`, `pixel_height` and `unit`.
+    """
+
+    names: tuple[str, ...]
+    keys: tuple[str, ...] = ("image",)
+    pose: bool = False
+    mirrored: bool = False
+    spacing: bool = False
+
+    @property
+    def header(self) -> list[str]:
+        landmarks = [f"{name}_{part}" for name in self.names for part in ("x", "y", "radius")]
+        extras = ["yaw", "pitch", "roll"] * self.pose + ["mirrored"] * self.mirrored
+        return [
+            *self.keys,
+            "found",
+            "confidence",
+            *landmarks,
+            *extras,
+            *["pixel_width", "pixel_height", "unit"] * self.spacing,
+        ]
+
+    def line(self, keys: Sequence[object], fit: Fit) -> str:
+        """One row of CSV, with its line end."""
+        radius = np.where(np.isfinite(fit.radius), fit.radius, np.nan)
+        numbers = np.column_stack([fit.points, radius]).ravel().tolist()
+        if self.pose:
+            numbers += [fit.pose.yaw, fit.pose.pitch, fit.pose.roll] if fit.pose else [np.nan] * 3
+        extras: list[object] = [None if np.isnan(fit.points).all() else fit.mirrored] * self.mirrored
+        extras += list(fit.spacing or [None] * 3) * self.spacing
+        middle = (self._numbers % (fit.found, fit.confidence, *numbers)).replace("nan", "")
+        return format_row(keys, KEY_DECIMALS)[:-1] + middle + ("," + format_row(extras) if extras else "\n")
+
+    def parse(self, cells: Sequence[str]) -> Fit:
+        """The fit in a row, without its pose. A row of another form raises ValueError."""
+        row = dict(zip(self.header, cells, strict=True))
+        first = len(self.keys) + 2
+        values = np.reshape([float(cell or "nan") for cell in cells[first : first + 3 * len(self.names)]], (-1, 3))
+        spacing = None
+        if row.get("unit"):
+            spacing = Spacing(float(row["pixel_width"]), float(row["pixel_height"]), plain_text(row["unit"]))
+        found, mirrored = row["found"] == "1", row.get("mirrored") == "1"
+        return Fit(values[:, :2], values[:, 2], float(row["confidence"]), found, mirrored, spacing=spacing)
+
+    @cached_property
+    def _numbers(self) -> str:
+        # One template for the whole row: formatting cell by cell would take longer than tracking a frame.
+        return ",%d,%.4f" + ",%.3f" * 3 * (len(self.names) + self.pose)
+
+
+def without_unsure(fit: Fit, max_radius: float | None) -> Fit:
+    """The fit with each point whose radius is above `max_radius` pixels made missing. The radii stay."""
+    if max_radius is None:
+        return fit
+    return replace(fit, points=np.where(fit.radius[:, None] <= max_radius, fit.points, np.nan))
+
+
+@contextmanager
+def results_table(path: PathName, columns: Columns, kept: Iterable[str] = ()) -> Iterator[Callable[[str], None]]:
+    """A function that appends lines, such as `columns.line(keys, fit)`, and hands them to the system at once.
+
+    An earlier file stays until there is a first line to write. The header and the `kept` lines come before that.
+    """
+    with ExitStack() as stack:
+
+        @cache
+        def opened() -> TextIO:
+            with atomic(path) as temporary, _open(temporary, "w") as file:
+                file.writelines([format_row(columns.header), *kept])
+            return stack.enter_context(_open(Path(path), "a"))
+
+        def append(lines: str) -> None:
+            with writing(path):
+                opened().write(lines)
+                opened().flush()
+
+        yield append
+
+
+def read_results(path: PathName, columns: Columns) -> list[tuple[str, Fit, str]]:
+    """The first key, the fit and the line of each whole row in a table with these columns."""
+    results, pending = [], list[str]()
+
+    def whole_lines(file: TextIO) -> Iterator[str]:
+        for line in file:
+            if line.endswith("\n"):
+                pending.append(line)
+                yield line
+
+    with _open(Path(path), "r") as file:
+        rows = csv.reader(whole_lines(file))
+        try:
+            if list(map(plain_text, next(rows, columns.header))) != columns.header:
+                raise OutputError(
+                    f"{path} has other columns, so it holds the results of another model or other options: "
+                    "choose another name, or start again with --force in place of --resume"
+                )
+            pending.clear()
+            for row in rows:
+                fit = columns.parse(row)
+                results.append((plain_text(row[0]), fit, "".join(pending)))
+                pending.clear()
+        except (ValueError, csv.Error):
+            raise OutputError(f"{path}, line {rows.line_num}, is not a row of results: remove it") from None
+    return results
+
+
+def _open(path: Path, mode: str) -> TextIO:
+    return path.open(mode, encoding="utf-8", errors="surrogateescape", newline="")  # type: ignore[return-value]
