@@ -1,0 +1,150 @@
+"""The finder: where in an image the object may be, at what size and angle, and which way round."""
+
+import cmath
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from aamkit.appearance.pyramid import Pyramid
+from aamkit.core.checks import require, require_array
+from aamkit.core.types import Array
+from aamkit.finding.window import Filter, Window
+from aamkit.kernels.pyramid import COLUMNS, ROWS
+
+# The ratio of one size that is searched to the next, and the degrees from one angle to the next.
+SIZE_STEP, ANGLE_STEP = 1.25, 24.0
+# The scores below which a place is dropped, after the scan and after it has been aligned.
+LEAST_ROUGH, LEAST_SCORE = 0.2, 0.25
+# How often a place is corrected before it is scored.
+ALIGNMENTS = 2
+# Places nearer than this share of their size, in position, size and angle together, are the same.
+SAME_PLACE = 0.25
+
+
+class Place(NamedTuple):
+    """Where the object may be. For a mirrored one, `middle` and `factor` are in the image with x negated.
+
+    Attributes:
+        score: About 1 for the object and 0 for the background.
+        middle: As x + iy.
+        factor: Its length is the object's size, and its argument the angle.
+        mirrored: Whether it is the mirror image of the model's object.
+    """
+
+    score: float
+    middle: complex
+    factor: complex
+    mirrored: bool
+
+    def same(self, other: "Place") -> bool:
+        """Whether a fit from one would end where a fit from the other does."""
+        gap = abs(self.middle - other.middle) + abs(self.factor - other.factor) / 2
+        return self.mirrored == other.mirrored and gap < SAME_PLACE * abs(self.factor)
+
+
+@dataclass(frozen=True, eq=False)
+class Finder:
+    """Linear maps of a window's values. Each has its constant term last.
+
+    Attributes:
+        window: What they look at.
+        rough: (D + 1,) scores a place that is only as exact as the scan.
+        correction: (4, D + 1) gives the shift and the complex logarithm of the factor that align a place.
+        exact: (D + 1,) scores an aligned place.
+        rotation: Degrees either way to search.
+        mirror: Whether to search for the mirror image too.
+        least_size: Of the training objects, in pixels.
+        least_share: Of the training objects, as a share of their image's longer side.
+    """
+
+    window: Window
+    rough: Array
+    correction: Array
+    exact: Array
+    rotation: float
+    mirror: bool
+    least_size: float
+    least_share: float
+
+    def __post_init__(self) -> None:
+        length = self.window.length + 1
+        require_array("the finder's filter", self.rough, np.float32, length)
+        require_array("the finder's correction", self.correction, np.float32, 4, length)
+        require_array("the finder's score", self.exact, np.float32, length)
+        require(0 <= self.rotation <= 180 and self.least_size > 0 and self.least_share > 0, "the finder has no range")
+
+    @cached_property
+    def filters(self) -> list[Filter]:
+        """The rough filter at each angle and on each side."""
+        if self.rotation > 180 - ANGLE_STEP:
+            angles = np.arange(0, 360, ANGLE_STEP)
+        else:
+            steps = max(math.ceil(self.rotation / ANGLE_STEP - 0.6), 0)
+            angles = np.arange(-steps, steps + 1) * ANGLE_STEP
+        sides = (False, True) if self.mirror else (False,)
+        return [self.window.turned(self.rough[:-1], angle, side) for side in sides for angle in angles]
+
+    def scan(self, pyramid: Pyramid, sizes: list[float], most: int) -> list[Place]:
+        """The `most` best places at which the rough filter peaks, for objects of these sizes."""
+        area, bias, rows = area_of(pyramid), float(self.rough[-1]), []
+        for size in sizes:
+            found = self.window.scan(pyramid, area, size, self.filters, LEAST_ROUGH - bias)
+            rows += [(peaks, size, view) for peaks, view in zip(found, self.filters, strict=True) if len(peaks)]
+        if not rows:
+            return []
+        peaks = np.concatenate([row[0] for row in rows])
+        sources = np.repeat(np.arange(len(rows)), [len(row[0]) for row in rows])
+        best = np.argsort(-peaks[:, 0])[:most]
+        places = []
+        for (score, x, y), source in zip(peaks[best].tolist(), sources[best].tolist(), strict=True):
+            _, size, view = rows[source]
+            places.append(Place(score + bias, complex(-x if view.mirrored else x, y), size * view.turn, view.mirrored))
+        return places
+
+    def align(self, pyramid: Pyramid, place: Place) -> Place:
+        """A place moved onto what it shows and scored there."""
+        _, middle, factor, mirrored = place
+        pyramid = pyramid.mirrored() if mirrored else pyramid
+        for _ in range(ALIGNMENTS):
+            values = self.window.describe(pyramid, middle, factor)
+            x, y, growth, turn = np.tanh(self.correction[:, :-1] @ values + self.correction[:, -1]).tolist()
+            middle, factor = middle + factor * complex(x, y), factor * cmath.exp(complex(growth, turn))
+        return Place(self.score(pyramid, middle, factor), middle, factor, mirrored)
+
+    def score(self, pyramid: Pyramid, middle: complex, factor: complex) -> float:
+        """How much an aligned place looks like the object: about 1 if it is, and 0 for the background."""
+        return float(self.exact[:-1].dot(self.window.describe(pyramid, middle, factor))) + float(self.exact[-1])
+
+    def candidates(self, pyramid: Pyramid, sizes: list[float], most: int) -> list[Place]:
+        """Distinct aligned places that are worth a fit, best first, out of the `most` best of a scan."""
+        aligned = [self.align(pyramid, place) for place in distinct(self.scan(pyramid, sizes, most))]
+        return distinct(sorted((place for place in aligned if place.score > LEAST_SCORE), key=lambda p: -p.score))
+
+    def start(self, place: Place) -> Array:
+        """The (L, 2) mean shape at a place, in the image's own coordinates."""
+        return np.asarray(self.window.points(place.middle, place.factor) * (-1 if place.mirrored else 1, 1))
+
+
+def area_of(pyramid: Pyramid) -> tuple[complex, complex]:
+    """The top-left and bottom-right corners of what a pyramid shows, as x + iy."""
+    _, gain, shift = pyramid.level(0)
+    corners = np.sort((np.array([(0, 0), pyramid.levels[0, [COLUMNS, ROWS]]]) - 0.5 - shift) / gain, axis=0)
+    return complex(*corners[0]), complex(*corners[1])
+
+
+def sizes_between(least: float, most: float) -> list[float]:
+    """The sizes to search, largest first."""
+    count = math.floor(math.log(most / least) / math.log(SIZE_STEP)) + 1
+    return [least * SIZE_STEP**k for k in reversed(range(count))]
+
+
+def distinct(places: list[Place]) -> list[Place]:
+    """The places that are not the same as an earlier one."""
+    kept: list[Place] = []
+    for place in places:
+        if not any(place.same(other) for other in kept):
+            kept.append(place)
+    return kept

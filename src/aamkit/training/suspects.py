@@ -1,0 +1,166 @@
+"""Labels that look wrong: swapped points, and points far from where the other labels and the image put them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from aamkit.appearance.example import Example
+from aamkit.core.types import Array
+from aamkit.shape.model import POSE_DEVIATION, ShapeModel
+from aamkit.shape.procrustes import align, as_complex, as_points
+
+if TYPE_CHECKING:
+    from aamkit.model import Model
+
+# Fewer labels than this do not show what is usual.
+LEAST_LABELS = 8
+# A point is odd at this many times its usual distance from where the other points put it. At the first multiple the
+# image must confirm it.
+ODD, VERY_ODD = 5.0, 12.0
+# The image speaks against a point that lies this many radii from a fit that is this confident.
+RADII, SURE = 4.0, 0.9
+# Smaller mistakes than this share of the object's size are not told from the labeller's own choices.
+LEAST_GAP = 0.04
+# Swapping two points explains a shape if it leaves this share of its squared distance from the usual.
+EXPLAINED = 0.3
+# Only so many held-out labels, and so many odd ones, are fitted.
+MOST_FITS = 300
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A label to check.
+
+    Attributes:
+        index: Its position in the label set.
+        landmarks: The points in question.
+        reason: Whether they seem to be swapped, or lie far from where the model puts them.
+        pixels: How far the worst of them is from where it is expected.
+    """
+
+    index: int
+    landmarks: tuple[int, ...]
+    reason: Literal["swapped", "far"]
+    pixels: float
+
+    def explain(self, names: tuple[str, ...]) -> str:
+        """What seems wrong, in words."""
+        shown = [names[i] for i in self.landmarks]
+        if self.reason == "swapped":
+            return f"points {' and '.join(shown)} seem to be swapped"
+        if len(shown) == 1:
+            return f"point {shown[0]} is {self.pixels:.0f} pixels from where the model puts it"
+        which = f"points {', '.join(shown)}" if len(shown) <= 4 else f"{len(shown)} points"
+        return f"{which} are up to {self.pixels:.0f} pixels from where the model puts them"
+
+
+def suspects(
+    folds: "list[tuple[Model, list[Example]]]", model: "Model", examples: list[Example]
+) -> tuple[Suspect, ...]:
+    """The labels that look wrong, worst first.
+
+    Args:
+        folds: Drafts, each with the examples that it has not seen.
+        model: The finished model, with its calibrated verifier.
+        examples: All of them. Where an index occurs twice, the second is taken for a reflection and left out.
+    """
+    examples = list({example.index: example for example in reversed(examples)}.values())[::-1]
+    if len(examples) < LEAST_LABELS:
+        return ()
+    drafts = dict([(example.index, draft) for draft, unseen in folds for example in unseen][:MOST_FITS])
+    usual = _Usual(model.shape, examples)
+    odd = {int(n) for n in np.argsort(-usual.oddness.max(1))[:MOST_FITS] if usual.oddness[n].max() > ODD}
+    found = []
+    for n, example in enumerate(examples):
+        suspect = usual.swap(n) if n in odd else None
+        if not suspect and (n in odd or example.index in drafts):
+            suspect = _against_image(drafts.get(example.index, model), model, example, n in odd)
+        if not suspect and n in odd:
+            suspect = usual.stray(n)
+        if suspect:
+            found.append((suspect.pixels / model.shape.size(example.points), suspect))
+    return tuple(suspect for _, suspect in sorted(found, key=lambda entry: -entry[0]))
+
+
+class _Usual:
+    """A Gaussian over shapes, from which each label is left out when it is judged.
+
+    Attributes:
+        gaps: (N, L) each point's distance from where its label's other points put it, as a share of the size.
+        oddness: (N, L) that over the landmark's usual distance; zero for points that are missing or hardly off.
+    """
+
+    def __init__(self, shape: ShapeModel, examples: list[Example]) -> None:
+        self.shape, self.examples, count = shape, examples, len(examples)
+        self.deviations = self._deviations(np.array([example.points for example in examples]))
+        pose = shape.basis[:, :4].astype(float) / POSE_DEVIATION
+        covariance = self.deviations.T @ self.deviations / count + pose @ pose.T + shape.floor * np.eye(len(pose))
+        self.precision = np.linalg.inv(covariance)
+
+        # Sherman and Morrison's formula takes each label out of the precision.
+        pulls = self.deviations @ self.precision
+        self.rest = np.maximum(count - (pulls * self.deviations).sum(1), 1e-9)
+        pulls, diagonal = pulls.reshape(count, -1, 2, 1), np.arange(len(shape.mean))
+        blocks = self.precision.reshape(len(diagonal), 2, -1, 2)[diagonal, :, diagonal]
+        rest = self.rest[:, None, None, None]
+        offsets = np.linalg.solve(blocks + pulls * pulls.swapaxes(2, 3) / rest, pulls * count / rest)
+        self.gaps = np.linalg.norm(offsets[..., 0], axis=2)
+        known = np.array([example.known for example in examples])
+        typical = np.ma.median(np.ma.array(self.gaps, mask=~known), axis=0).filled(np.inf) + 1e-9
+        self.oddness = np.where(known & (self.gaps > LEAST_GAP / 2), self.gaps / typical, 0)
+
+    def _deviations(self, shapes: Array) -> Array:
+        return np.reshape(align(shapes, self.shape.mean) - self.shape.mean, (len(shapes), -1))
+
+    def _distances(self, n: int, deviations: Array) -> Array:
+        """Squared Mahalanobis distances, under the Gaussian without label `n`."""
+        pulls = deviations @ self.precision
+        return np.asarray((pulls * deviations).sum(1) + (pulls @ self.deviations[n]) ** 2 / self.rest[n])
+
+    def swap(self, n: int) -> Suspect | None:
+        """The pair of points whose exchange makes an odd label usual."""
+        example = self.examples[n]
+        pairs = [(int(i), int(j)) for i in np.argsort(-self.oddness[n])[:2] for j in np.flatnonzero(example.known)]
+        pairs = [(i, j) for i, j in pairs if example.known[i]]
+        before = self._distances(n, self.deviations[n : n + 1])[0]
+        after = self._distances(n, self._deviations(np.array(list(_exchanged(example.points, pairs)))))
+        i, j = pairs[after.argmin()]
+        pixels = float(np.linalg.norm(example.points[i] - example.points[j]))
+        if after.min() > EXPLAINED * before or after.min() > self._without(n, before):
+            return None
+        return Suspect(example.index, (min(i, j), max(i, j)), "swapped", pixels)
+
+    def _without(self, n: int, distance: float) -> float:
+        """What a swap must beat: twice the label's distance with its oddest point left out, and some chance."""
+        pull = self.precision @ self.deviations[n]
+        precision, pull = self.precision + np.outer(pull, pull) / self.rest[n], pull * len(self.rest) / self.rest[n]
+        parts = (slice(i, i + 2) for i in range(0, len(pull), 2))
+        return 2 * float(distance - max(pull[i] @ np.linalg.solve(precision[i, i], pull[i]) for i in parts)) + 10
+
+    def stray(self, n: int) -> Suspect | None:
+        """A point that no shape like the others has."""
+        example, worst = self.examples[n], int(self.oddness[n].argmax())
+        if self.oddness[n, worst] < VERY_ODD or self.gaps[n, worst] < LEAST_GAP:
+            return None
+        return Suspect(example.index, (worst,), "far", float(self.gaps[n, worst]) * self.shape.size(example.points))
+
+
+def _exchanged(points: Array, pairs: list[tuple[int, int]]) -> Iterator[Array]:
+    for i, j in pairs:
+        copy = points.copy()
+        copy[[i, j]] = points[[j, i]]
+        yield copy
+
+
+def _against_image(fitter: "Model", model: "Model", example: Example, odd: bool) -> Suspect | None:
+    """The points that a confident fit puts elsewhere. A label with a usual shape must be twice as far off."""
+    factor, shift = fitter.shape.pose(example.points)
+    refined = fitter.refine(example.pyramid, as_points(factor * as_complex(fitter.shape.mean) + shift))
+    confidence, _, radius = model.verifier.assess(fitter.shape, fitter.appearance, example.pyramid, refined)
+    gaps = np.linalg.norm(refined.points - example.points, axis=1) * example.known
+    far = gaps > np.maximum(RADII * radius, LEAST_GAP * abs(factor)) * (1 if odd else 2)
+    if confidence < SURE or not far.any():
+        return None
+    return Suspect(example.index, tuple(np.flatnonzero(far).tolist()), "far", float(gaps[far].max()))
