@@ -8,6 +8,8 @@ from aamkit.core.types import Array
 
 SHIFT = 4  # OpenCV draws at whole numbers of 2**-SHIFT pixels,
 REACH = 1e6  # which must fit in 32 bits.
+# OpenCV's own small circles are diamonds.
+CIRCLE = np.exp(2j * np.pi * np.arange(32) / 32).view(float).reshape(-1, 2)
 
 
 def _fixed(points: ArrayLike) -> Array:
@@ -27,7 +29,8 @@ def stroke(image: Array, paths: ArrayLike, colour: ArrayLike, width: float = 1) 
     cv2.polylines(image, list(lines), False, ink, max(1, round(width)), cv2.LINE_AA, SHIFT)
 
 
-def disc(image: Array, centre: ArrayLike, radius: float, colour: ArrayLike) -> None:
-    """Fill a circle."""
+def disc(image: Array, centres: ArrayLike, radius: float, colour: ArrayLike) -> None:
+    """Fill a circle round one centre, or (m, 2) of them."""
     ink = np.asarray(colour, float).tolist()
-    cv2.circle(image, _fixed(centre).tolist(), round(radius * (1 << SHIFT)), ink, -1, cv2.LINE_AA, SHIFT)
+    for outline in _fixed(np.reshape(centres, (-1, 1, 2)) + radius * CIRCLE[:: 1 if radius > 4 else 4]):
+        cv2.fillConvexPoly(image, outline, ink, cv2.LINE_AA, SHIFT)

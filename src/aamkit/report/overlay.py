@@ -20,7 +20,7 @@ Edges: TypeAlias = Sequence[tuple[int, int]]
 GOOD, DOUBTFUL, HIDDEN, TRUTH = (60, 230, 190), (255, 190, 40), (255, 80, 110), (255, 255, 255)
 INK = (20, 24, 32)
 FONT, FONT_HEIGHT = cv2.FONT_HERSHEY_SIMPLEX, 30  # the font's height in pixels at scale 1
-DOT_SHARE, LEAST_DOT = 1 / 110, 1.3  # a dot's radius, as a share of the object's size and in pixels
+DOT_SHARE, LEAST_DOT = 1 / 130, 1.0  # a dot's radius, as a share of the object's size and in pixels
 
 
 def draw_fits(
@@ -62,10 +62,10 @@ def draw_points(
     radius = max(LEAST_DOT, DOT_SHARE * min(max(bounding_box(points[known])[2:]), max(picture.shape)))
     pairs = np.array(edges, int).reshape(-1, 2)
     stroke(picture, points[pairs[known[pairs].all(axis=1)]], colour, radius / 2)
-    for point in points[known]:
-        disc(picture, point, 1.3 * radius, INK)
-    for index in np.flatnonzero(known):
-        disc(picture, points[index], radius, HIDDEN if hidden is not None and hidden[index] else colour)
+    disc(picture, points[known], 1.3 * radius, INK)
+    disc(picture, points[known], radius, colour)
+    if hidden is not None:
+        disc(picture, points[known & hidden], 1.3 * radius, HIDDEN)
 
 
 def write(picture: Array, text: str, corner: tuple[float, float], height: float, colour: Colour = TRUTH) -> None:
