@@ -31,6 +31,11 @@ def note(text: str) -> None:
     _console(stderr=True).print(_printable(text), soft_wrap=True)
 
 
+def counted(count: int, noun: str) -> str:
+    """`1 image`, or `2,000 images`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Print a table whose first column holds names, and the others numbers."""
     from rich.table import Column, Table

@@ -28,3 +28,11 @@ MaxRadius = Annotated[
     float | None,
     Option("--max-radius", min=0, metavar="PIXELS", help="Write a point as missing if its radius is larger."),
 ]
+Groups = Annotated[
+    str | None,
+    Option(
+        "--groups",
+        metavar="PATTERN",
+        help="A regular expression for the part of an image's name that names its subject, which is held out whole.",
+    ),
+]

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import numpy as np
 
@@ -53,13 +53,12 @@ class Columns:
 
     def line(self, keys: Sequence[object], fit: Fit) -> str:
         """One row of CSV, with its line end."""
-        radius = np.where(np.isfinite(fit.radius), fit.radius, np.nan)
-        numbers = np.column_stack([fit.points, radius]).ravel().tolist()
+        numbers = np.column_stack([fit.points, fit.radius]).ravel().tolist()
         if self.pose:
             numbers += [fit.pose.yaw, fit.pose.pitch, fit.pose.roll] if fit.pose else [np.nan] * 3
-        extras: list[object] = [None if np.isnan(fit.points).all() else fit.mirrored] * self.mirrored
+        extras: list[object] = [fit.mirrored if fit.found and fit.confidence >= 0 else None] * self.mirrored
         extras += list(fit.spacing or [None] * 3) * self.spacing
-        middle = (self._numbers % (fit.found, fit.confidence, *numbers)).replace("nan", "")
+        middle = (self._numbers % (fit.found, fit.confidence, *numbers)).replace("nan", "").replace("inf", "")
         return format_row(keys, KEY_DECIMALS)[:-1] + middle + ("," + format_row(extras) if extras else "\n")
 
     def parse(self, cells: Sequence[str]) -> Fit:
@@ -71,7 +70,7 @@ class Columns:
         if row.get("unit"):
             spacing = Spacing(float(row["pixel_width"]), float(row["pixel_height"]), plain_text(row["unit"]))
         found, mirrored = row["found"] == "1", row.get("mirrored") == "1"
-        return Fit(values[:, :2], values[:, 2], float(row["confidence"]), found, mirrored, spacing=spacing)
+        return Fit(values[:, :2], values[:, 2], float(row["confidence"] or "nan"), found, mirrored, spacing=spacing)
 
     @cached_property
     def _numbers(self) -> str:
@@ -79,11 +78,18 @@ class Columns:
         return ",%d,%.4f" + ",%.3f" * 3 * (len(self.names) + self.pose)
 
 
+class Row(NamedTuple):
+    """A row of a results table: its fit, as rounded there, and its line."""
+
+    fit: Fit
+    line: str
+
+
 def without_unsure(fit: Fit, max_radius: float | None) -> Fit:
     """The fit with each point whose radius is above `max_radius` pixels made missing. The radii stay."""
     if max_radius is None:
         return fit
-    return replace(fit, points=np.where(fit.radius[:, None] <= max_radius, fit.points, np.nan))
+    return replace(fit, points=np.where(fit.radius[:, None] > max_radius, np.nan, fit.points))
 
 
 @contextmanager
@@ -108,9 +114,10 @@ def results_table(path: PathName, columns: Columns, kept: Iterable[str] = ()) ->
         yield append
 
 
-def read_results(path: PathName, columns: Columns) -> list[tuple[str, Fit, str]]:
-    """The first key, the fit and the line of each whole row in a table with these columns."""
-    results, pending = [], list[str]()
+def read_results(path: PathName, columns: Columns) -> dict[str, list[Row]]:
+    """The whole rows of a table with these columns, by their first cell."""
+    results: dict[str, list[Row]] = {}
+    pending: list[str] = []
 
     def whole_lines(file: TextIO) -> Iterator[str]:
         for line in file:
@@ -129,7 +136,7 @@ def read_results(path: PathName, columns: Columns) -> list[tuple[str, Fit, str]]
             pending.clear()
             for row in rows:
                 fit = columns.parse(row)
-                results.append((plain_text(row[0]), fit, "".join(pending)))
+                results.setdefault(plain_text(row[0]), []).append(Row(fit, "".join(pending)))
                 pending.clear()
         except (ValueError, csv.Error):
             raise OutputError(f"{path}, line {rows.line_num}, is not a row of results: remove it") from None

@@ -1,0 +1,132 @@
+"""Measuring a model on labelled images, or a way of training by cross-validation."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from aamkit.core.errors import AamkitError, LabelError, OptionError
+from aamkit.core.fit import Fit
+from aamkit.core.labels import Labels, listed
+from aamkit.core.types import Array, Progress
+from aamkit.model import Model
+from aamkit.workflows.images import fit_labelled
+from aamkit.workflows.parallel import run_each
+from aamkit.workflows.scores import Evaluation
+from aamkit.workflows.units import common_spacings
+
+
+def evaluate(
+    model: Model,
+    labels: Labels,
+    *,
+    search: bool = False,
+    between: tuple[str, str] | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Evaluation:
+    """Fit labelled images, which should not be those that the model was trained on, and compare.
+
+    Each fit starts from its label's box. Without one the image is searched: the labelled points are never a start.
+
+    Args:
+        model: What to measure.
+        labels: The truth. Errors are in real units if every image has a spacing, and otherwise in pixels.
+        search: Search the images even where there are boxes.
+        between: Two landmarks, to give errors in % of the distance between them.
+        jobs: The number of threads; one for each core by default.
+        progress: Told how far the work is.
+    """
+    labels = _checked(labels.in_order(model.names))
+    labels = Labels(labels.items, labels.names, labels.edges or model.edges)
+    scale, unit = _scale(labels, between)
+    return Evaluation(labels, _fit_all(model, labels, search, jobs, progress), model.shape.mean, scale, unit)
+
+
+def cross_validate(
+    labels: Labels,
+    folds: int = 5,
+    *,
+    groups: Sequence[object] | None = None,
+    search: bool = False,
+    between: tuple[str, str] | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Fit each label with a model that was trained, with `options`, on the other folds.
+
+    Neighbours in a file are often the same subject, so each fold is a run of images. With `groups`, which name each
+    label's subject, each fold is a run of subjects. The other arguments are those of `evaluate`.
+    """
+    from aamkit.training import train
+
+    if groups is not None and len(groups) != len(labels):
+        raise OptionError(f"there are {len(groups)} groups for {len(labels)} labels: name one for each")
+    subjects = [s for s, label in zip(groups or labels.image_names, labels, strict=True) if not label.empty]
+    labels = _checked(labels)
+    scale, unit = _scale(labels, between)
+    numbers = {subject: number for number, subject in enumerate(dict.fromkeys(subjects))}
+    if not 2 <= folds <= len(numbers):
+        raise OptionError(f"{len(numbers)} images or groups cannot make {folds} folds: use from 2 to one for each")
+    subject_of = np.array([numbers[subject] for subject in subjects])
+    fold_of = subject_of * folds // len(numbers)
+    fits: dict[int, Fit] = {}
+    for fold in range(folds):
+        held = fold_of == fold
+        model = train(
+            labels[~held],
+            groups=None if groups is None else subject_of[~held].tolist(),
+            jobs=jobs,
+            progress=progress and partial(_fold_progress, progress, fold, folds),
+            **options,
+        )
+        fitted = _fit_all(model, labels[held], search, jobs, None)
+        if fold == 0:
+            reference = model.shape.mean
+        fits.update(zip(np.flatnonzero(held).tolist(), fitted, strict=True))
+    return Evaluation(labels, tuple(fits[index] for index in range(len(labels))), reference, scale, unit)
+
+
+def _fold_progress(progress: Progress, fold: int, folds: int, doing: str, share: float) -> None:
+    progress(f"Fold {fold + 1} of {folds}: {doing}", (fold + share) / folds)
+
+
+def _checked(labels: Labels) -> Labels:
+    labels = labels.labelled()
+    if not labels:
+        raise LabelError("no image has any points: give labels to compare with")
+    labels.require_images()
+    labels.require_pixels()
+    return labels
+
+
+def _scale(labels: Labels, between: tuple[str, str] | None) -> tuple[Array, str]:
+    spacings = common_spacings([label.spacing for label in labels], "errors")
+    scale = np.array([spacing[:2] for spacing in spacings])
+    if between is None:
+        return scale, spacings[0].unit
+    if unknown := [name for name in between if name not in labels.names]:
+        raise OptionError(f"no landmark is named {listed(unknown)}: choose from {listed(labels.names)}")
+    first, second = (labels.points[:, labels.names.index(name)] for name in between)
+    lengths = np.linalg.norm((first - second) * scale, axis=1)
+    if void := [title for title, length in zip(labels.titles, lengths, strict=True) if not length > 0]:
+        raise LabelError(f"{' and '.join(between)} are missing or coincide in {listed(void)}: choose other landmarks")
+    return 100 * scale / lengths[:, None], "%"
+
+
+def _fit_all(
+    model: Model, labels: Labels, search: bool, jobs: int | None, progress: Progress | None
+) -> tuple[Fit, ...]:
+    images = list(labels.by_image().values())
+    fits: dict[int, Fit] = {}
+    with closing(run_each(partial(fit_labelled, search=search), model, images, jobs)) as results:
+        for objects, result in zip(images, results, strict=True):
+            if isinstance(result, AamkitError):
+                raise result
+            fits.update(zip(map(id, objects), result, strict=True))
+            if progress:
+                progress("Fitting", len(fits) / len(labels))
+    return tuple(fits[id(label)] for label in labels)

@@ -1,0 +1,95 @@
+"""The files that a batch writes, checked before any work is done."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from aamkit.core.errors import OptionError, OutputError
+from aamkit.core.types import PathName
+from aamkit.io.labels import output_format
+from aamkit.io.output import check_output
+from aamkit.workflows.pictures import Pictures
+from aamkit.workflows.sources import Batch
+
+TABLE_START = b"image,found,confidence,"
+
+
+def check_outputs(paths: Iterable[PathName | None], inputs: Sequence[object], force: bool) -> None:
+    """Refuse outputs that would replace an input, each other, or (unless forced) anything. None is passed over."""
+    seen = set()
+    for path in map(Path, filter(None, paths)):
+        check_output(path, inputs, force)
+        if path.resolve() in seen:
+            raise OutputError(f"{path} is named for two outputs: give each its own name")
+        seen.add(path.resolve())
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Where the results of a batch go.
+
+    Attributes:
+        path: The results table if it ends in `.csv`; otherwise a label file, with the table beside it.
+        format: The label format, where the extension does not tell it.
+        shapes: A CSV for Procrustes coordinates, centroid sizes and mode scores.
+        worst: How many of the least confident fits to write as labels to correct.
+        worst_path: Their file. By default it is `path` with `-worst` added, and COCO if `path` is the table.
+        pictures: Folders that get a picture for each image.
+    """
+
+    path: PathName
+    format: str | None = None
+    shapes: PathName | None = None
+    worst: int = 0
+    worst_path: PathName | None = None
+    pictures: tuple[Pictures, ...] = ()
+
+    @property
+    def labels(self) -> Path | None:
+        """The label file, if there is one."""
+        return Path(self.path) if self.format or Path(self.path).suffix.lower() != ".csv" else None
+
+    @property
+    def table(self) -> Path:
+        """The results table."""
+        if self.labels is None:
+            return Path(self.path)
+        return self._beside(".fits.csv" if self.labels.suffix.lower() == ".csv" else ".csv")
+
+    @property
+    def corrections(self) -> tuple[Path, str | None]:
+        """The file for the least confident fits, and its format if the extension is not to tell it."""
+        if self.worst_path is None:
+            return self._beside("-worst" + (self.labels.suffix if self.labels else ".json")), self.format
+        path = Path(self.worst_path)
+        return path, self.format if path.suffix.lower() == Path(self.path).suffix.lower() else None
+
+    @property
+    def files(self) -> list[Path]:
+        """All but the pictures."""
+        paths = (self.labels, self.table, self.shapes, self.corrections[0] if self.worst else None)
+        return [Path(path) for path in paths if path]
+
+    def check(self, batch: Batch, resume: bool, force: bool) -> None:
+        """Refuse unknown formats, and outputs that would replace an input, each other, or (unless forced) anything."""
+        if self.worst < 0 or (self.worst_path and not self.worst):
+            raise OptionError("--worst-to needs --worst, with the number of fits to write")
+        if self.labels:
+            output_format(self.labels, self.format)
+        if self.worst:
+            output_format(*self.corrections)
+        check_outputs([*self.files, *(pictures.folder for pictures in self.pictures)], batch.protected, force=True)
+        for path in self.files:
+            check_output(path, force=force or (resume and path == self.table))
+        if self.table.is_dir():
+            raise OutputError(f"{self.table} is a folder: name a file to write")
+        if self.labels and self.table.is_file():
+            with self.table.open("rb") as file:
+                if file.read(len(TABLE_START)) != TABLE_START:
+                    raise OutputError(f"the confidences would replace {self.table}: move it, or choose another name")
+        for pictures in self.pictures:
+            pictures.check(batch, force or (resume and self.table.exists()))
+
+    def _beside(self, ending: str) -> Path:
+        path = Path(self.path) if Path(self.path).name else Path(self.path).absolute()
+        return path.parent / (path.stem + ending)

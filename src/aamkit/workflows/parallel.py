@@ -1,0 +1,147 @@
+"""One task for each of many items, in order and in bounded memory, on threads or on a Dask cluster."""
+
+import os
+import threading
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache, partial
+from itertools import chain, islice
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import cv2
+from threadpoolctl import threadpool_limits
+
+from aamkit.core.errors import AamkitError, AamkitWarning, OptionError
+from aamkit.model import Model
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Task: TypeAlias = Callable[[Model, Item], Result]
+
+# Tasks in hand for each thread, so that none waits while a slow item holds up the results behind it.
+BACKLOG = 4
+# A cluster may still be growing, so it is given work for this many threads at least.
+CLUSTER_THREADS = 16
+CONNECT_SECONDS = 10
+
+_thread = threading.local()
+
+
+class _Pool(NamedTuple):
+    """`start(item)` begins a task, and gives a function that waits for its result."""
+
+    start: Callable[[Any], Callable[[], Any]]
+    backlog: int
+
+
+def run_each(
+    task: Task[Item, Result], model: Model, items: Iterable[Item], jobs: int | None = None, scheduler: str | None = None
+) -> Generator[Result | AamkitError, None, None]:
+    """Yield `task(model, item)` for each item, or the AamkitError that it raised.
+
+    Items are drawn only as threads come free. Each task has one thread, so results do not depend on where it runs.
+
+    Args:
+        task: For a cluster, a module-level function or a `functools.partial` of one.
+        model: A cluster gets the bytes of its file, once.
+        items: For a cluster, paths must be absolute and the same on every worker.
+        jobs: The number of threads; one for each core by default.
+        scheduler: The address of a Dask scheduler, to use in place of threads.
+    """
+    if jobs is not None and (jobs < 1 or scheduler):
+        raise OptionError("jobs must be 1 or more, and cannot be given with a scheduler, whose cluster has its own")
+    items = iter(items)
+    first = list(islice(items, 2))
+    threads = 1 if len(first) < 2 else jobs or available_cores()
+    with _cluster(task, model, scheduler) if scheduler else _threads(task, model, threads) as pool:
+        waiting: deque[Callable[[], Any]] = deque()
+        for item in chain(first, items):
+            waiting.append(pool.start(item))
+            if len(waiting) >= pool.backlog:
+                yield waiting.popleft()()
+        while waiting:
+            yield waiting.popleft()()
+
+
+def check_stop() -> None:
+    """End a long task whose results are no longer wanted, as after Ctrl-C. Call it now and then from the task."""
+    if (stop := getattr(_thread, "stop", None)) and stop.is_set():
+        raise CancelledError
+
+
+def available_cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _attempt(task: Task[Item, Result], model: Model, item: Item) -> Result | AamkitError:
+    try:
+        return task(model, item)
+    except AamkitError as error:
+        error.__cause__ = error.__context__ = None  # Their frames would keep the image alive.
+        return error.with_traceback(None)
+
+
+@contextmanager
+def _threads(task: Task[Item, Result], model: Model, count: int) -> Iterator[_Pool]:
+    with ExitStack() as stack:
+        stack.enter_context(threadpool_limits(1))
+        if count == 1:
+            yield _Pool(lambda item: partial(_attempt, task, model, item), 1)
+            return
+        stack.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(1)
+        stop = threading.Event()
+        executor = ThreadPoolExecutor(count, initializer=setattr, initargs=(_thread, "stop", stop))
+        stack.callback(executor.shutdown, cancel_futures=True)
+        stack.callback(stop.set)
+        yield _Pool(lambda item: executor.submit(_attempt, task, model, item).result, BACKLOG * count)
+
+
+@contextmanager
+def _cluster(task: Task[Item, Result], model: Model, address: str) -> Iterator[_Pool]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise OptionError("a scheduler needs Dask: pip install 'aamkit[dask]'") from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OptionError(f"no Dask scheduler answers at {address}: check the address ({error})") from None
+
+    def wait(future: Any, item: object) -> Any:
+        try:
+            return future.result()
+        except KilledWorker:
+            return AamkitError(f"{item}: every worker that tried it died: give the workers more memory")
+        except (CancelledError, OSError, ImportError) as error:
+            raise AamkitError(
+                f"the cluster at {address} failed ({error!r}): check that it runs, with this aamkit on every worker"
+            ) from None
+
+    def start(item: Item) -> Callable[[], Any]:
+        if client.status != "running":
+            raise AamkitError(f"the cluster at {address} has gone: start it again")
+        return partial(wait, client.submit(partial(_on_worker, task, item), data, pure=False), item)
+
+    with client:
+        threads = sum(client.nthreads().values())
+        if not threads:
+            warnings.warn(f"the cluster at {address} has no workers yet: waiting for one", AamkitWarning, stacklevel=2)
+        # As a task rather than scattered data, the model can be made again when the workers that hold it die.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            data = client.submit(bytes, model.to_bytes(), pure=False)
+        yield _Pool(start, BACKLOG * max(threads, CLUSTER_THREADS))
+
+
+def _on_worker(task: Task[Item, Result], item: Item, data: bytes) -> Result | AamkitError:
+    return _attempt(task, _worker_model(data), item)
+
+
+@lru_cache(maxsize=2)
+def _worker_model(data: bytes) -> Model:
+    threadpool_limits(1)
+    return Model.from_bytes(data)

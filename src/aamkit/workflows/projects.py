@@ -1,0 +1,28 @@
+"""Label files as users give them: several at once, with the subjects in their images' names."""
+
+import re
+from collections.abc import Iterable
+
+from aamkit.core.errors import OptionError
+from aamkit.core.labels import Labels, listed
+from aamkit.core.types import PathName
+from aamkit.io.labels import read_labels
+
+
+def read_projects(
+    paths: Iterable[PathName], images: PathName | None = None, format: str | None = None, y_up: bool = False
+) -> Labels:
+    """One label file or more as one set, in which later files win. The arguments are those of `read_labels`."""
+    sets = [read_labels(path, images, format, y_up) for path in paths]
+    return sets[0] if len(sets) == 1 else Labels.merge(sets)
+
+
+def subjects(labels: Labels, pattern: str) -> list[str]:
+    """For each label, the part of its image's name that a regular expression, or its first group, matches."""
+    try:
+        matches = [re.search(pattern, name) for name in labels.image_names]
+    except re.error as error:
+        raise OptionError(f"{pattern!r} is not a regular expression ({error}): try one such as '^[^_]+'") from None
+    if odd := [name for name, match in zip(labels.image_names, matches, strict=True) if not match]:
+        raise OptionError(f"{pattern!r} finds no subject in {listed(odd, 3)}: give a pattern that matches every name")
+    return [match[min(1, match.re.groups)] for match in matches if match]

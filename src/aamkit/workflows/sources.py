@@ -1,0 +1,133 @@
+"""What a batch is to fit: images, folders, and projects that are partly labelled."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from aamkit.core.errors import AamkitError, LabelError, OptionError
+from aamkit.core.labels import Label, Labels, Spacing
+from aamkit.core.types import Array, PathName
+from aamkit.io.images import is_image, list_images, read_spacing
+from aamkit.io.labels import read_labels
+from aamkit.model import Model
+from aamkit.shape.procrustes import bounding_box
+from aamkit.workflows.projects import read_projects
+from aamkit.workflows.units import with_spacing
+
+
+class Job(NamedTuple):
+    """One image of a batch: its name in the results, its absolute path, and its objects."""
+
+    name: str
+    path: Path
+    objects: tuple[Label, ...]
+
+    def __str__(self) -> str:
+        return str(self.objects[0].image)
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Images to fit.
+
+    Attributes:
+        labels: An object or more for each image. Those without points are to be fitted, from their box if any.
+        names: Each label's image, as the results name it.
+        inputs: The files and folders that all this came from, which no output may replace.
+        records: How many of the labels, from the first, are the records of a project.
+    """
+
+    labels: Labels
+    names: tuple[str, ...]
+    inputs: tuple[Path, ...]
+    records: int = 0
+
+    @cached_property
+    def jobs(self) -> list[Job]:
+        """The images, in order of first appearance."""
+        objects: dict[str, list[Label]] = {}
+        for name, label in zip(self.names, self.labels, strict=True):
+            objects.setdefault(name, []).append(label)
+        return [Job(name, Path(str(each[0].image)).absolute(), tuple(each)) for name, each in objects.items()]
+
+    @property
+    def protected(self) -> list[Path]:
+        """The inputs and the images."""
+        return [*self.inputs, *(job.path for job in self.jobs)]
+
+
+def gather(
+    model: Model,
+    sources: PathName | Iterable[PathName] = (),
+    *,
+    boxes: PathName | None = None,
+    spacing: Spacing | None = None,
+    images: PathName | None = None,
+    format: str | None = None,
+    y_up: bool = False,
+) -> Batch:
+    """List what is to be fitted.
+
+    Args:
+        model: Whose landmarks a project must have.
+        sources: Images, folders of them, and label files. The records of label files come first, with their points.
+        boxes: A label file whose boxes (or else the boxes round its points) start the fits. Images that it lacks
+            are searched. Without `sources`, all its images are fitted.
+        spacing: The size of a pixel in every image, in place of what the files state.
+        images: As for `read_labels`.
+        format: As for `read_labels`. With it, and without `boxes`, a folder is one of label files.
+        y_up: As for `read_labels`.
+    """
+    paths = [Path(source) for source in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
+    if not paths and boxes is None:
+        raise OptionError("there is nothing to fit: give images, a folder or a label file")
+    projects = [
+        path for path in paths if (path.is_file() and not is_image(path)) or (format and not boxes and path.is_dir())
+    ]
+    if not projects and boxes is None and (images or format or y_up):
+        raise OptionError("--images, --format and --y-up apply to label files, and none was given: leave them out")
+    if projects and boxes is not None:
+        raise OptionError(
+            f"{projects[0]} is not an image, and --boxes applies to images: give one label file or the other"
+        )
+
+    project = (read_projects(projects, images, format, y_up) if projects else Labels((), ())).in_order(model.names)
+    project.require_pixels()
+    blank = np.full((len(model.names), 2), np.nan)
+    starts = _starts(read_labels(boxes, images, format, y_up), blank, boxes) if boxes is not None else None
+    boxed = Labels(starts or (), model.names).by_image()
+    items, names, known = list(project if paths else starts or ()), [], project.by_image()
+    listed = list_images([path for path in paths if path not in projects])
+    if starts and listed and not any(os.path.realpath(path) in boxed for path, _ in listed):
+        raise LabelError(f"{boxes} has a box for none of these images: name the folder of its images with --images")
+    for path, name in listed:
+        if (key := os.path.realpath(path)) not in known:
+            objects = boxed.get(key) or [Label(path, blank, spacing=_spacing(path))]
+            items += objects
+            names += [name] * len(objects)
+    if not items:
+        raise LabelError(f"{boxes or paths[0]} names no images: give a folder of images instead")
+
+    labels = with_spacing(Labels(tuple(items), model.names, project.edges or model.edges), spacing)
+    inputs = (*paths, *([Path(boxes)] if boxes else []))
+    return Batch(labels, tuple(names) if len(names) == len(items) else labels.image_names, inputs, len(project))
+
+
+def _starts(labels: Labels, blank: Array, path: PathName) -> tuple[Label, ...]:
+    """The labels without their points, each with a box if it had either."""
+    boxes = [label.box or (bounding_box(label.points) if label.present.sum() > 1 else None) for label in labels]
+    if not any(boxes):
+        raise LabelError(f"{path} has neither boxes nor points: leave out --boxes to search the images")
+    return tuple(replace(label, points=blank, box=box) for label, box in zip(labels, boxes, strict=True))
+
+
+def _spacing(path: Path) -> Spacing | None:
+    with suppress(AamkitError):  # A bad image is reported when its turn comes.
+        return read_spacing(path)
+    return None
