@@ -1,6 +1,6 @@
 """What every fitter takes and gives."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, Self, TypeAlias
 
@@ -98,6 +98,8 @@ class Lesson:
         seed: For everything random.
         draft: Whether the result only serves to fit held-out images, so that training may be shorter.
         tuned: For the final fitter, the draft whose variant did best on held-out images: take its settings.
+        jobs: How many threads training may use. The result must not depend on it.
+        progress: To be told the share of this fitter's training that is done.
     """
 
     examples: list[Example]
@@ -109,6 +111,8 @@ class Lesson:
     seed: int
     draft: bool = False
     tuned: Fitter | None = None
+    jobs: int = 1
+    progress: Callable[[float], None] = lambda share: None
 
 
 def loose_start(shape: ShapeModel, points: Array, turn: float, rng: np.random.Generator, slack: float = 1.0) -> Array:

@@ -43,6 +43,14 @@ class Votes(NamedTuple):
         precision[:, 0, 0] = precision[:, 1, 1] = 1 / np.square(deviation)
         return cls(np.ascontiguousarray(points, float), precision)
 
+    def joined(self, other: "Votes | None") -> "Votes":
+        """The product of these votes and others. No point is NaN, and one of each pair has a regular precision."""
+        if other is None:
+            return self
+        precision = self.precision + other.precision
+        pull = other.precision @ (other.points - self.points)[..., None]
+        return Votes(self.points + np.linalg.solve(precision, pull)[..., 0], precision)
+
 
 NO_VOTES = Votes(np.empty((0, 2)), np.empty((0, 2, 2)))
 

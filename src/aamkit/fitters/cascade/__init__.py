@@ -1,0 +1,1 @@
+"""The default fitter: regressions that bring the whole shape near, then a learned expert for each landmark."""

@@ -1,0 +1,89 @@
+"""Training the coarse stages, each on what the one before leaves wrong."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from aamkit.core.types import Array
+from aamkit.fitters.cascade.stages import Coarse, Descriptor, describe_anchors, quantise
+from aamkit.fitters.protocol import BOX_SCALE, BOX_SHIFT, Lesson
+from aamkit.kernels.linear import BLOCK_COLUMNS
+from aamkit.kernels.simd import WIDTH
+from aamkit.shape.model import ShapeModel
+from aamkit.shape.procrustes import as_complex, as_points, similarity
+
+# Starts are up to this many times looser than a loose box, as boxes from other detectors are.
+MOST_SLACK = 2.0
+# Each start sees its image stretched by about this much, as if it were of another object.
+STRETCH = 0.06
+# The ridge penalty for each start, times the number of examples.
+RIDGE, RIDGE_FLOOR = 30.0, 0.3
+# A stage does better on its own examples than on new ones. So the next starts this many steps farther off.
+SETBACK = 0.2
+
+
+def spread_anchors(mean: Array) -> Array:
+    """(WIDTH, 2) pairs of landmarks whose midpoints lie far apart: the landmarks themselves, while they last."""
+    pairs = np.repeat(np.arange(len(mean)), 2).reshape(-1, 2)
+    if len(mean) < WIDTH:
+        pairs = np.vstack([pairs, np.transpose(np.triu_indices(len(mean), 1))])
+    places = as_complex(mean)[pairs].mean(1)
+    chosen = list(range(len(mean))) if len(mean) < WIDTH else [int(abs(places).argmin())]
+    while len(chosen) < WIDTH:
+        chosen.append(int(abs(places[:, None] - places[chosen]).min(1).argmax()))
+    return np.asarray(pairs[chosen], np.int64)
+
+
+def _jolt(
+    shapes: Array, shift: Array | float, scale: Array | float, turn: Array | float, rng: np.random.Generator
+) -> Array:
+    """(N, L, 2) shapes, each moved and scaled at random with these deviations, and turned by `turn` radians."""
+    z, noise = as_complex(shapes), rng.normal(size=(3, len(shapes), 1))
+    middle = z.mean(1, keepdims=True)
+    return as_points((z - middle) * np.exp(scale * noise[0] + 1j * turn) + middle + shift * (noise[1] + 1j * noise[2]))
+
+
+def _loose_starts(shape: ShapeModel, truths: Array, turn: float, rng: np.random.Generator) -> Array:
+    """What `loose_start` gives, for many shapes at once and with a mixture of slacks."""
+    factor = similarity(shape.mean, truths)[0]
+    starts = as_points(factor * as_complex(shape.mean))
+    sides, own = np.ptp(truths, axis=1), np.ptp(starts, axis=1)
+    starts *= (np.linalg.norm(sides, axis=1) / np.linalg.norm(own, axis=1))[:, None, None]
+    starts += (truths.min(1) + truths.max(1) - starts.min(1) - starts.max(1))[:, None] / 2
+    slack = rng.uniform(0.5, MOST_SLACK, factor.shape)
+    angle = np.radians(turn) * rng.triangular(-1, 0, 1, factor.shape)
+    return _jolt(starts, slack * BOX_SHIFT * sides.mean(1, keepdims=True), slack * BOX_SCALE, angle, rng)
+
+
+def train_coarse(lesson: Lesson, descriptors: Sequence[Descriptor], count: int) -> Iterator[Coarse]:
+    """A stage for each descriptor, learned from `count` starts."""
+    from scipy.linalg import cho_factor, cho_solve
+
+    shape, rng = lesson.shape, np.random.default_rng(lesson.seed)
+    anchors = spread_anchors(shape.mean)
+    axes = shape.basis[:, :BLOCK_COLUMNS] / np.linalg.norm(shape.basis[:, :BLOCK_COLUMNS], axis=0).clip(min=1e-12)
+    examples = [lesson.examples[i] for i in np.sort(np.resize(rng.permutation(len(lesson.examples)), count))]
+    stretches = np.exp(rng.normal(0, STRETCH, (count, 2)))
+    pyramids = [e.pyramid.seen_from(*stretch) for e, stretch in zip(examples, stretches.tolist(), strict=True)]
+    truths = np.array([example.points for example in examples]) / stretches[:, None]
+    shapes = _loose_starts(shape, truths, lesson.turn, rng)
+    distinct = len({example.index for example in examples})
+
+    for descriptor in descriptors:
+        factor = similarity(shape.mean, shapes)[0]
+        targets = (as_points(as_complex(truths - shapes) / factor).reshape(count, -1) @ axes).astype(np.float32)
+        features = np.empty((count, WIDTH * descriptor.length), np.float32)
+        for row, pyramid, points in zip(features, pyramids, shapes, strict=True):
+            row[:] = describe_anchors(descriptor, anchors, pyramid, shape.mean, points)
+        centre = features.mean(0)
+        features -= centre
+        gram = features.T @ features
+        gram[np.diag_indices_from(gram)] += count * (RIDGE / distinct + RIDGE_FLOOR)
+        weights, scale = quantise(cho_solve(cho_factor(gram, overwrite_a=True), features.T @ targets))
+        bias = targets.mean(0) / scale - centre @ weights
+        yield Coarse(descriptor, anchors, weights[None], bias[None], np.ascontiguousarray(axes * scale))
+
+        moved = (features @ (weights * scale) + targets.mean(0)) @ axes.T
+        shapes = shapes + as_points(as_complex(moved.reshape(shapes.shape)) * factor)
+        setback = SETBACK * descriptor.step * rng.exponential(size=factor.shape)
+        shapes = _jolt(shapes, setback * abs(factor), 2 * setback, 2 * setback * rng.normal(size=factor.shape), rng)

@@ -1,0 +1,116 @@
+"""Training a stage of experts, each on displaced and disturbed views of its landmark."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aamkit.core.threads import in_threads
+from aamkit.core.types import Array
+from aamkit.fitters.cascade.stages import Descriptor, Experts, quantise
+from aamkit.fitters.protocol import Lesson
+from aamkit.kernels import experts as kernels
+from aamkit.kernels.cascade import OUTPUTS
+from aamkit.kernels.simd import WIDTH
+from aamkit.shape.procrustes import as_complex, similarity
+
+# The deviation of a view's offset from its landmark, in steps. Each view has its own, between these.
+OFFSETS = (1.0, 3.0)
+# The deviations of a view's angle in radians, of the logarithm of its scale, and of its shear.
+TURN, SCALE, SHEAR = 0.12, 0.1, 0.07
+# The shares of views that are partly hidden, and that a shadow's edge crosses.
+HIDDEN, SHADED = 0.1, 0.1
+NOISE_LEVEL = 2.0
+RATE, DECAY, DROPOUT = 0.004, 0.3, 0.15
+# Views are made for this many landmarks at a time, which bounds memory.
+GROUP = 8
+# Disturbances and noise are drawn once, into tables of this length.
+TABLE = 1024
+
+
+@dataclass(frozen=True)
+class Course:
+    """How an expert is trained: its hidden units, its views, and how often it sees each."""
+
+    units: int
+    views: int
+    epochs: int
+
+
+def _disturbances(side: int, rng: np.random.Generator) -> Array:
+    """(TABLE, DISTURBANCES, WIDTH) changes of light, noise and occluders."""
+    how, size = np.zeros((kernels.DISTURBANCES, TABLE, WIDTH), np.float32), (TABLE, WIDTH)
+    how[kernels.GAIN] = np.exp(rng.normal(-0.2, 0.4, size))
+    how[[kernels.SLOPE_X, kernels.SLOPE_Y]] = how[kernels.GAIN] * rng.normal(0, 0.12 / side, (2, *size))
+    how[kernels.CURVE] = rng.uniform(-0.7, 0.7, size)
+    how[kernels.NOISE] = how[kernels.GAIN] * NOISE_LEVEL * rng.random(size) ** 2
+    angle = rng.uniform(0, 2 * np.pi, size)
+    how[kernels.EDGE_X], how[kernels.EDGE_Y] = np.cos(angle), np.sin(angle)
+    how[kernels.EDGE_AT] = np.where(rng.random(size) < HIDDEN, rng.uniform(-0.8, 0.8, size) * side, 1e3)
+    how[kernels.COVER], how[kernels.COVER_GAIN] = rng.uniform(0, 200, size), rng.uniform(-0.5, 0.5, size)
+    return np.ascontiguousarray(how.swapaxes(0, 1))
+
+
+def _frames(points: Array, steps: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Random frames (B, 6, WIDTH) about B complex points with complex steps, and the offsets (B, WIDTH, 2) back."""
+    x, y, turn, scale, stretch, shear = rng.standard_normal((6, len(points), WIDTH), np.float32)
+    deviation = OFFSETS[0] + (OFFSETS[1] - OFFSETS[0]) * rng.random(x.shape, np.float32)
+    x, y = x * deviation, y * deviation
+    step = (
+        steps[:, None].astype(np.complex64) * np.exp(SCALE * scale) * (np.cos(TURN * turn) + 1j * np.sin(TURN * turn))
+    )
+    skew = SHEAR * (stretch + 1j * shear)
+    along, down = step * (1 + skew), 1j * step * (1 - skew)
+    middle = points[:, None].astype(np.complex64) - x * along - y * down
+    return np.stack([middle.real, middle.imag, along.real, along.imag, down.real, down.imag], 1), np.stack([x, y], 2)
+
+
+def _learn(
+    features: Array, offsets: Array, course: Course, dropout: Array, rng: np.random.Generator
+) -> tuple[Array, ...]:
+    """One expert's int8 weights, bias and heads."""
+    (count, length), units = features.shape, course.units
+    weights = rng.standard_normal((length, units), np.float32) / np.float32(length**0.5)
+    heads = np.zeros((OUTPUTS, units + WIDTH), np.float32)
+    heads[:2, :units], heads[2:4, units] = rng.normal(0, 0.2, (2, units)), -0.5
+    values = np.concatenate([weights.ravel(), np.full(units, 0.1, np.float32), heads.ravel()])
+    centre = features[:: count // 256 + 1].mean(0, dtype=np.float32) / np.float32(kernels.BYTE_GAIN)
+    order = np.concatenate([rng.permutation(count) for _ in range(course.epochs)])
+    kernels.train_expert(features, offsets, order, centre, dropout, RATE, DECAY, values)
+
+    trained, bias, flat_heads = np.split(values, [weights.size, weights.size + units])
+    weights, scale = quantise(trained.reshape(weights.shape))
+    heads = flat_heads.reshape(heads.shape)
+    heads[:, :units] *= scale
+    return weights, bias / scale - centre @ weights, heads
+
+
+def train_experts(lesson: Lesson, descriptor: Descriptor, zooms: Array, course: Course, stage: int) -> Experts:
+    """An expert for each landmark, trained where that landmark is known."""
+    examples, rng = lesson.examples, np.random.default_rng([lesson.seed, stage])
+    points, known = np.array([e.points for e in examples]), np.array([e.known for e in examples])
+    steps = similarity(lesson.shape.mean, points)[0][:, 0] * descriptor.step
+    blocks, length = course.views // WIDTH, len(zooms) * descriptor.length
+    disturbances = _disturbances(descriptor.side, rng)
+    noise = rng.standard_normal(TABLE + (descriptor.side**2 + len(zooms)) * WIDTH, np.float32)
+    dropout = ((rng.random(16 * TABLE) > DROPOUT) / (1 - DROPOUT)).astype(np.float32)
+
+    def train_group(first: int) -> list[tuple[Array, ...]]:
+        rng = np.random.default_rng([lesson.seed, stage, first + 1])
+        landmarks = range(first, min(first + GROUP, points.shape[1]))
+        # A block of WIDTH views shows one landmark in one example. Blocks are described example by example.
+        pools = [np.flatnonzero(known[:, i] | ~known[:, i].any()) for i in landmarks]
+        owners = np.concatenate([np.resize(rng.permutation(pool), blocks) for pool in pools])
+        frames, offsets = _frames(as_complex(points)[owners, np.repeat(landmarks, blocks)], steps[owners], rng)
+        order, picks = np.argsort(owners, kind="stable"), rng.integers(TABLE, size=len(owners))
+        features = np.empty((len(owners) * WIDTH, length), np.uint8)
+        for part in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
+            pyramid, step = examples[owners[part[0]]].pyramid, abs(steps[owners[part[0]]])
+            kernels.describe_disturbed(
+                *(pyramid.pixels, pyramid.levels, frames, step, descriptor.side, descriptor.cells, zooms),
+                *(disturbances, noise, picks, part, features),
+            )
+        views = zip(features.reshape(len(pools), -1, length), offsets.reshape(len(pools), -1, 2), strict=True)
+        return [_learn(*view, course, dropout, rng) for view in views]
+
+    groups = in_threads(train_group, range(0, points.shape[1], GROUP), lesson.jobs)
+    return Experts(descriptor, zooms, *map(np.array, zip(*(e for group in groups for e in group), strict=True)))

@@ -1,0 +1,96 @@
+"""Running a cascade."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from aamkit.appearance.pyramid import Pyramid
+from aamkit.core.checks import require
+from aamkit.core.fit import Step
+from aamkit.core.types import Array
+from aamkit.fitters.cascade.stages import Coarse, Experts
+from aamkit.fitters.protocol import LOOSE, Refined, Weights
+from aamkit.kernels.cascade import fuse
+from aamkit.shape.model import NO_VOTES, ShapeModel, Votes
+
+# A stage is skipped if the start is within this many steps of the next finer one.
+REACH = 2.0
+STIFFNESSES = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
+_NO_WEIGHTS = np.empty(0)
+
+
+@dataclass(frozen=True, eq=False)
+class Cascade:
+    """Coarse regressions, then passes of ever finer experts whose votes the shape posterior fuses.
+
+    Attributes:
+        shape: The prior over shapes.
+        coarse: Applied in order.
+        experts: A stage for each pass, coarsest first. A stage may come several times.
+        stiffness: How many times less the votes count than they claim.
+        memory: The share of their weight that earlier votes keep at each pass.
+    """
+
+    shape: ShapeModel
+    coarse: tuple[Coarse, ...]
+    experts: tuple[Experts, ...]
+    stiffness: float
+    memory: float
+
+    def __post_init__(self) -> None:
+        counts = [len(stage.moves) / 2 for stage in self.coarse] + [len(stage.weights) for stage in self.experts]
+        require(self.experts and set(counts) == {len(self.shape.mean)}, "the cascade's stages do not suit its shape")
+        require(self.stiffness > 0, "the cascade's stiffness is not positive")
+
+    @property
+    def finest(self) -> float:
+        return self.experts[-1].descriptor.step
+
+    def refine(
+        self,
+        pyramid: Pyramid,
+        start: Array,
+        prior: Votes | None = None,
+        weights: Weights | None = None,
+        *,
+        spread: float = LOOSE,
+        steps: list[Step] | None = None,
+    ) -> Refined:
+        shape, points = self.shape, start.copy()
+        mean, count = shape.mean, len(points)
+        reach = spread / REACH
+        if reach > self.experts[0].descriptor.step:
+            for coarse in self.coarse:
+                coarse.move(pyramid, mean, points)
+                if steps is not None:
+                    steps.append(Step(points.copy(), np.nan))
+
+        votes = Votes(np.empty((count, 2)), np.empty((count, 2, 2)))
+        belief, precision = np.zeros((count, 5)), np.empty((count, 2, 2))
+        trust = _NO_WEIGHTS if weights is None else np.asarray(weights.points, float)
+        prior = prior or NO_VOTES
+        passes = [stage for stage in self.experts if stage.descriptor.step <= reach] or self.experts[-1:]
+        for number, stage in enumerate(passes, 1):
+            cost = stage.vote(pyramid, mean, points, votes)
+            wanted = precision if number == len(passes) else NO_VOTES.precision
+            fuse(
+                mean,
+                shape.basis,
+                shape.floor,
+                *votes,
+                trust,
+                self.stiffness,
+                self.memory,
+                belief,
+                *prior,
+                points,
+                wanted,
+            )
+            if steps is not None:
+                steps.append(Step(points.copy(), cost))
+        return Refined(points, precision, cost)
+
+    def variants(self) -> Iterator[Iterator[Self]]:
+        yield (replace(self, stiffness=stiffness) for stiffness in STIFFNESSES)

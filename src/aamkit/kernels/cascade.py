@@ -1,0 +1,158 @@
+"""One pass of each kind of the cascade's stages."""
+
+import numpy as np
+
+from aamkit.core.types import Array
+from aamkit.kernels.descriptor import DIRECTIONS, histograms, sample_grid
+from aamkit.kernels.linear import BLOCK_COLUMNS
+from aamkit.kernels.posterior import Similarity, add_vote, add_votes, pose_of, solve, to_model, turn_form
+from aamkit.kernels.simd import WIDTH, kernel, load, maximum, splat, store, total
+
+# An expert gives an offset (x, y) in steps, and R = [[exp(p), r], [0, exp(q)]], with R'R the offset's precision.
+OUTPUTS = 5
+# Keeps exp(p) and exp(q) finite.
+MOST_EXPONENT = 4.0
+
+
+@kernel
+def _layer(weights: Array, bias: Array, k: int, features: Array, first: int, stride: int, out: Array) -> None:
+    """`out = features[first::stride] @ weights[k] + bias[k]` for int8 weights (., D, H). D is a multiple of 4."""
+    for j in range(0, len(out), BLOCK_COLUMNS):
+        s0, t0 = load(bias, (k, j)), load(bias, (k, j + WIDTH))
+        s1 = t1 = s2 = t2 = s3 = t3 = splat(0)
+        for d in range(0, weights.shape[1], 4):
+            at = first + d * stride
+            a, b = features[np.uintp(at)], features[np.uintp(at + stride)]
+            c, e = features[np.uintp(at + 2 * stride)], features[np.uintp(at + 3 * stride)]
+            s0, t0 = s0 + a * load(weights, (k, d, j)), t0 + a * load(weights, (k, d, j + WIDTH))
+            s1, t1 = s1 + b * load(weights, (k, d + 1, j)), t1 + b * load(weights, (k, d + 1, j + WIDTH))
+            s2, t2 = s2 + c * load(weights, (k, d + 2, j)), t2 + c * load(weights, (k, d + 2, j + WIDTH))
+            s3, t3 = s3 + e * load(weights, (k, d + 3, j)), t3 + e * load(weights, (k, d + 3, j + WIDTH))
+        store(out, j, (s0 + s1) + (s2 + s3))
+        store(out, j + WIDTH, (t0 + t1) + (t2 + t3))
+
+
+@kernel
+def _set_frame(frame: Array, lane: int, x: float, y: float, pose: Similarity, step: float) -> None:
+    a, b = pose[0] * step, pose[1] * step
+    frame[0, lane], frame[1, lane] = x, y
+    frame[2, lane], frame[3, lane], frame[4, lane], frame[5, lane] = a, b, -b, a
+
+
+@kernel
+def describe_anchors(
+    pixels: Array, levels: Array, mean: Array, anchors: Array, step: float, side: int, cells: int, points: Array
+) -> Array:
+    """The flat descriptors at WIDTH anchors, each midway between the two landmarks in its row of `anchors`."""
+    pose = pose_of(mean, points)
+    frame, grid = np.empty((6, WIDTH), np.float32), np.empty((side, side, WIDTH), np.float32)
+    features = np.empty((cells * cells * DIRECTIONS, WIDTH), np.float32)
+    for lane in range(WIDTH):
+        i, j = anchors[lane, 0], anchors[lane, 1]
+        _set_frame(frame, lane, (points[i, 0] + points[j, 0]) / 2, (points[i, 1] + points[j, 1]) / 2, pose, step)
+    sample_grid(pixels, levels, frame, step * np.hypot(pose[0], pose[1]), 1.0, grid)
+    histograms(grid, cells, features, 0)
+    return features.reshape(-1)
+
+
+@kernel
+def regress(features: Array, weights: Array, bias: Array, moves: Array, mean: Array, points: Array) -> None:
+    """Move `points` by `moves @ (features @ weights + bias)`, where `moves` (2 L, H) is in the model's frame."""
+    a, b, _, _ = pose_of(mean, points)
+    amounts = np.empty(bias.shape[1], np.float32)
+    _layer(weights, bias, 0, features, 0, 1, amounts)
+    for i in range(len(points)):
+        u = v = splat(0)
+        for j in range(0, len(amounts), WIDTH):
+            u += load(moves, (2 * i, j)) * load(amounts, j)
+            v += load(moves, (2 * i + 1, j)) * load(amounts, j)
+        points[i, 0] += a * total(u) - b * total(v)
+        points[i, 1] += b * total(u) + a * total(v)
+
+
+@kernel
+def vote(
+    pixels: Array,
+    levels: Array,
+    mean: Array,
+    step: float,
+    side: int,
+    cells: int,
+    zooms: Array,
+    weights: Array,
+    bias: Array,
+    heads: Array,
+    points: Array,
+    votes: Array,
+    precision: Array,
+) -> float:
+    """Ask each landmark's expert where the landmark is, and write (L, 2) `votes` and (L, 2, 2) `precision`.
+
+    `weights` (L, D, H) and `bias` (L, H) make the hidden layer. `heads` (L, OUTPUTS, H + WIDTH) makes the outputs,
+    with their bias in column H. Returns the geometric mean of the votes' standard deviations, in steps.
+    """
+    pose, length, units = pose_of(mean, points), cells * cells * DIRECTIONS, bias.shape[1]
+    a, b = pose[0] * step, pose[1] * step
+    frame, grid = np.empty((6, WIDTH), np.float32), np.empty((side, side, WIDTH), np.float32)
+    features = np.empty((len(zooms) * length, WIDTH), np.float32)
+    flat, hidden, outputs = features.reshape(-1), np.empty(units, np.float32), np.empty(OUTPUTS, np.float32)
+    sharpness = 0.0
+    for first in range(0, len(points), WIDTH):
+        for lane in range(WIDTH):
+            i = min(first + lane, len(points) - 1)
+            _set_frame(frame, lane, points[i, 0], points[i, 1], pose, step)
+        for z in range(len(zooms)):
+            sample_grid(pixels, levels, frame, np.hypot(a, b), zooms[z], grid)
+            histograms(grid, cells, features, z * length)
+        for i in range(first, min(first + WIDTH, len(points))):
+            _layer(weights, bias, i, flat, i - first, WIDTH, hidden)
+            for o in range(OUTPUTS):
+                amount = splat(0)
+                for j in range(0, units, WIDTH):
+                    amount += maximum(load(hidden, j), 0) * load(heads, (i, o, j))
+                outputs[o] = total(amount) + heads[i, o, units]
+            votes[i, 0] = points[i, 0] + a * outputs[0] - b * outputs[1]
+            votes[i, 1] = points[i, 1] + b * outputs[0] + a * outputs[1]
+            log_p, log_q = min(outputs[2], MOST_EXPONENT), min(outputs[3], MOST_EXPONENT)
+            p, q, r = np.exp(log_p), np.exp(log_q), outputs[4]
+            xx, xy, yy = turn_form(a / (a * a + b * b), b / (a * a + b * b), p * p, p * r, r * r + q * q)
+            precision[i, 0, 0], precision[i, 0, 1], precision[i, 1, 0], precision[i, 1, 1] = xx, xy, xy, yy
+            sharpness += log_p + log_q
+    return float(np.exp(-sharpness / (2 * len(points))))
+
+
+@kernel
+def fuse(
+    mean: Array,
+    basis: Array,
+    floor: float,
+    votes: Array,
+    vote_precision: Array,
+    trust: Array,
+    stiffness: float,
+    memory: float,
+    belief: Array,
+    prior: Array,
+    prior_precision: Array,
+    points: Array,
+    precision: Array,
+) -> None:
+    """Replace `points` by the posterior of new votes, of the earlier ones in `belief`, and of the prior's votes.
+
+    `belief` (L, 5) is in information form, in the image's frame. It fades by `memory` and takes in the new votes.
+    `trust` (L,) weighs them, unless it is empty. `precision` is as for `solve`.
+    """
+    pose, evidence = pose_of(mean, points), np.zeros((len(mean), 5))
+    for i in range(len(mean)):
+        for j in range(5):
+            belief[i, j] *= memory
+        weight = (1 - memory) / stiffness * (trust[i] if i < len(trust) else 1.0)
+        xx, xy, yy = vote_precision[i, 0, 0], vote_precision[i, 0, 1], vote_precision[i, 1, 1]
+        add_vote(belief, i, votes[i, 0], votes[i, 1], weight * xx, weight * xy, weight * yy)
+        xx, xy, yy, hx, hy = belief[i, 0], belief[i, 1], belief[i, 2], belief[i, 3], belief[i, 4]
+        scale = 1 / (xx * yy - xy * xy)
+        x, y = to_model(pose, (yy * hx - xy * hy) * scale, (xx * hy - xy * hx) * scale)
+        xx, xy, yy = turn_form(pose[0], -pose[1], xx, xy, yy)
+        add_vote(evidence, i, x - mean[i, 0], y - mean[i, 1], xx, xy, yy)
+    add_votes(evidence, mean, pose, prior, prior_precision, 1.0)
+    solve(mean, basis, floor, pose, evidence, points, precision)
