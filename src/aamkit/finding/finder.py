@@ -50,8 +50,9 @@ class Finder:
     """Linear maps of a window's values. Each has its constant term last.
 
     Attributes:
-        window: What they look at.
-        rough: (D + 1,) scores a place that is only as exact as the scan.
+        coarse: The window that is slid over the image.
+        rough: (C + 1,) scores that, at a place that is only as exact as the scan.
+        window: The finer one in which the best places are looked at.
         correction: (4, D + 1) gives the shift and the complex logarithm of the factor that align a place.
         exact: (D + 1,) scores an aligned place.
         rotation: Degrees either way to search.
@@ -60,8 +61,9 @@ class Finder:
         least_share: Of the training objects, as a share of their image's longer side.
     """
 
-    window: Window
+    coarse: Window
     rough: Array
+    window: Window
     correction: Array
     exact: Array
     rotation: float
@@ -71,7 +73,7 @@ class Finder:
 
     def __post_init__(self) -> None:
         length = self.window.length + 1
-        require_array("the finder's filter", self.rough, np.float32, length)
+        require_array("the finder's filter", self.rough, np.float32, self.coarse.length + 1)
         require_array("the finder's correction", self.correction, np.float32, 4, length)
         require_array("the finder's score", self.exact, np.float32, length)
         require(0 <= self.rotation <= 180 and self.least_size > 0 and self.least_share > 0, "the finder has no range")
@@ -85,13 +87,13 @@ class Finder:
             steps = max(math.ceil(self.rotation / ANGLE_STEP - 0.6), 0)
             angles = np.arange(-steps, steps + 1) * ANGLE_STEP
         sides = (False, True) if self.mirror else (False,)
-        return [self.window.turned(self.rough[:-1], angle, side) for side in sides for angle in angles]
+        return [self.coarse.turned(self.rough[:-1], angle, side) for side in sides for angle in angles]
 
     def scan(self, pyramid: Pyramid, sizes: list[float], most: int) -> list[Place]:
         """The `most` best places at which the rough filter peaks, for objects of these sizes."""
         area, bias, rows = area_of(pyramid), float(self.rough[-1]), []
         for size in sizes:
-            found = self.window.scan(pyramid, area, size, self.filters, LEAST_ROUGH - bias)
+            found = self.coarse.scan(pyramid, area, size, self.filters, LEAST_ROUGH - bias)
             rows += [(peaks, size, view) for peaks, view in zip(found, self.filters, strict=True) if len(peaks)]
         if not rows:
             return []

@@ -2,7 +2,9 @@
 
 import cmath
 import math
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,20 +14,38 @@ from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.types import Array
 from aamkit.finding.clutter import clutter
 from aamkit.finding.finder import ANGLE_STEP, SIZE_STEP, Finder, Place, area_of, distinct, sizes_between
-from aamkit.finding.window import CELLS, Window
+from aamkit.finding.window import Window
 from aamkit.fitters.protocol import Preset
 from aamkit.shape.model import ShapeModel
 
+# Cells across the object in the window that is slid, which costs their fourth power, and in the one that looks closer.
+COARSE_CELLS, FINE_CELLS = 8, 12
 # Windows drawn on the object, and on the background. Large sets get two for each example, up to the most.
 LEAST_WINDOWS, MOST_WINDOWS = 800, 2400
 # Scenes and drawn images searched for places that fool the first filter, and how many are taken from each.
-MINED_SCENES, CLUTTER_IMAGES, MINED_PLACES = 24, 12, 24
+MINED_SCENES, CLUTTER_IMAGES, MINED_PLACES = 20, 10, 24
+# Each round of that finds what fools the filter of the round before.
+ROUNDS = {"fast": 2, "default": 2, "accurate": 4}
+# Fewer such places than this would teach their own quirks.
+LEAST_MINED = 20
 # Ridge penalties, as multiples of the mean variance of a window's values.
 SCORE_PENALTY, CORRECTION_PENALTY = 1.0, 1.0
 # The deviations of a scanned place from the truth: x and y as shares of the size, log size, and angle.
-ROUGH = np.array([0.35 / CELLS, 0.35 / CELLS, 0.35 * math.log(SIZE_STEP), 0.35 * math.radians(ANGLE_STEP)])
+ROUGH = np.array(
+    [0.35 / COARSE_CELLS, 0.35 / COARSE_CELLS, 0.35 * math.log(SIZE_STEP), 0.35 * math.radians(ANGLE_STEP)]
+)
+# The scores are taught at the first multiple of those, and the correction at the second.
+NEAR, LOOSE = 0.45, 1.4
 # A place that scores this share of what the labelled objects do may be an unlabelled one, so it is no negative.
 UNLABELLED = 0.7
+
+
+class Spot(NamedTuple):
+    """A place in a scene."""
+
+    scene: Pyramid
+    middle: complex
+    factor: complex
 
 
 def train_finder(
@@ -41,43 +61,54 @@ def train_finder(
         seed: For everything random.
         preset: The accurate one looks harder for negatives.
     """
-    rng, window = np.random.default_rng(seed), Window.round(shape.mean)
+    rng = np.random.default_rng(seed)
+    coarse, window = Window.round(shape.mean, COARSE_CELLS), Window.round(shape.mean, FINE_CELLS)
     count = min(max(2 * len(examples), LEAST_WINDOWS), MOST_WINDOWS)
     examples = [examples[i] for i in rng.permutation(len(examples))[:count]]
-    truths = [Place(1.0, *window.place_of(*shape.pose(example.points)), False) for example in examples]
-    objects = [(example.scene, truth) for example, truth in zip(examples, truths, strict=True)]
-    drawn = [(Pyramid.of(clutter(rng)), Place(0.0, complex(1e9), 80 + 0j, False)) for _ in range(CLUTTER_IMAGES)]
+    objects = [Spot(example.scene, *window.place_of(*shape.pose(example.points))) for example in examples]
+    drawn = [Spot(Pyramid.of(clutter(rng)), complex(1e9), 80 + 0j) for _ in range(CLUTTER_IMAGES)]
 
-    near, _ = _displaced(window, objects, count, 0.4 * ROUGH, rng)
-    loose, corrections = _displaced(window, objects, 2 * count, 1.3 * ROUGH, rng)
-    background = np.vstack([_anywhere(window, objects, count, rng), _anywhere(window, drawn, count // 2, rng)])
-    on, around, off = _Moments(near), _Moments(loose), _Moments(background)
-    sides = [area[1] - area[0] for area in (area_of(example.scene) for example in examples)]
+    background = _anywhere(objects, count, rng) + _anywhere(drawn, count // 2, rng)
+    near, _ = _displaced(objects, count, NEAR * ROUGH, rng)
+    rough, exact = ([_Moments(each, near), _Moments(each, background)] for each in (coarse, window))
+    loose, corrections = _displaced(objects, 2 * count, LOOSE * ROUGH, rng)
+    sides = [last - first for first, last in (area_of(spot.scene) for spot in objects)]
     finder = Finder(
+        coarse,
+        _discriminant(*rough),
         window,
-        _discriminant(around, off),
-        _regression(around, loose, corrections),
-        _discriminant(on, off),
+        _regression(_Moments(window, loose), corrections),
+        _discriminant(*exact),
         float(min(rotation, 180)),
         mirror,
-        min(abs(truth.factor) for truth in truths),
-        min(abs(truth.factor) / max(side.real, side.imag) for truth, side in zip(truths, sides, strict=True)),
+        min(abs(spot.factor) for spot in objects),
+        min(abs(spot.factor) / max(side.real, side.imag) for spot, side in zip(objects, sides, strict=True)),
     )
-    scenes = objects[: MINED_SCENES * (3 if preset == "accurate" else 1)]
-    hard = _mine(replace(finder, rotation=min(rotation, ANGLE_STEP), mirror=False), scenes, drawn)
-    if len(hard) < 2:
-        return finder
-    fooling = _Moments(hard)
-    return replace(finder, rough=_discriminant(around, off, fooling), exact=_discriminant(on, off, fooling))
+    scanned: list[Spot] = []
+    aligned: list[Spot] = []
+    for turn in range(ROUNDS[preset]):
+        upright = replace(finder, rotation=min(rotation, ANGLE_STEP), mirror=False)
+        scenes = [objects[(turn * MINED_SCENES + i) % len(objects)] for i in range(min(MINED_SCENES, len(objects)))]
+        for before, after in _mine(upright, scenes, drawn):
+            scanned.append(before)
+            aligned.append(after)
+        if len(aligned) >= LEAST_MINED:
+            finder = replace(
+                finder,
+                rough=_discriminant(*rough, _Moments(coarse, scanned)),
+                exact=_discriminant(*exact, _Moments(window, aligned)),
+            )
+    return finder
 
 
 class _Moments:
-    """The mean and covariance of (N, D) windows."""
+    """The mean and covariance of a window's values at some spots, and their (N, D) deviations from the mean."""
 
-    def __init__(self, values: Array) -> None:
-        self.mean = values.mean(0)
-        centred = values - self.mean
-        self.covariance = centred.T @ centred / np.float32(len(values))
+    def __init__(self, window: Window, spots: list[Spot]) -> None:
+        self.deviations = np.array([window.describe(*spot) for spot in spots])
+        self.mean = self.deviations.mean(0)
+        self.deviations -= self.mean
+        self.covariance = self.deviations.T @ self.deviations / np.float32(len(spots))
 
 
 def _ridge(covariance: Array, targets: Array, penalty: float) -> Array:
@@ -95,42 +126,42 @@ def _discriminant(on: _Moments, off: _Moments, *hard: _Moments) -> Array:
     return np.append(weights, -weights @ off.mean)
 
 
-def _regression(moments: _Moments, values: Array, targets: Array) -> Array:
-    weights = _ridge(moments.covariance, (values - moments.mean).T @ targets / len(values), CORRECTION_PENALTY)
+def _regression(moments: _Moments, targets: Array) -> Array:
+    weights = _ridge(moments.covariance, moments.deviations.T @ targets / len(targets), CORRECTION_PENALTY)
     return np.ascontiguousarray(np.column_stack([weights, -weights @ moments.mean]))
 
 
 def _displaced(
-    window: Window, objects: list[tuple[Pyramid, Place]], count: int, deviations: Array, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """Windows near the objects, and the (count, 4) corrections that would align them."""
-    corrections, values = (rng.normal(size=(count, 4)) * deviations).astype(np.float32), []
+    objects: list[Spot], count: int, deviations: Array, rng: np.random.Generator
+) -> tuple[list[Spot], Array]:
+    """Spots near the objects, and the (count, 4) corrections that would align them."""
+    corrections, spots = (rng.normal(size=(count, 4)) * deviations).astype(np.float32), []
     for i, (x, y, growth, turn) in enumerate(corrections.tolist()):
-        scene, truth = objects[i % len(objects)]
-        factor = truth.factor / cmath.exp(complex(growth, turn))
-        values.append(window.describe(scene, truth.middle - factor * complex(x, y), factor))
-    return np.array(values), corrections
+        scene, middle, factor = objects[i % len(objects)]
+        factor /= cmath.exp(complex(growth, turn))
+        spots.append(Spot(scene, middle - factor * complex(x, y), factor))
+    return spots, corrections
 
 
-def _anywhere(window: Window, objects: list[tuple[Pyramid, Place]], count: int, rng: np.random.Generator) -> Array:
-    """Windows at any place and angle in the scenes, from a quarter of the object's size to a little over it."""
-    areas, values = [area_of(scene) for scene, _ in objects[:count]], []
+def _anywhere(objects: list[Spot], count: int, rng: np.random.Generator) -> list[Spot]:
+    """Spots at any place and angle in the scenes, from a quarter of the object's size to a little over it."""
+    areas, spots = [area_of(spot.scene) for spot in objects[:count]], []
     for i, (x, y, size, turn) in enumerate(rng.random((count, 4)).tolist()):
-        (scene, truth), (first, last) = objects[i % len(areas)], areas[i % len(areas)]
+        (scene, _, factor), (first, last) = objects[i % len(areas)], areas[i % len(areas)]
         middle = first + complex(x * (last - first).real, y * (last - first).imag)
-        values.append(window.describe(scene, middle, truth.factor * cmath.rect(0.25 * 5**size, math.tau * turn)))
-    return np.array(values)
+        spots.append(Spot(scene, middle, factor * cmath.rect(0.25 * 5**size, math.tau * turn)))
+    return spots
 
 
-def _mine(finder: Finder, objects: list[tuple[Pyramid, Place]], drawn: list[tuple[Pyramid, Place]]) -> Array:
-    """Windows that a finder likes and that are not the object."""
-    likely = UNLABELLED * np.median([finder.align(*each).score for each in objects])
-    values = []
-    for scene, truth in objects + drawn:
+def _mine(finder: Finder, objects: list[Spot], drawn: list[Spot]) -> Iterator[tuple[Spot, Spot]]:
+    """Spots that a finder likes and that are not the object, as it scans them and after it has aligned them."""
+    likely = UNLABELLED * np.median([finder.score(*spot) for spot in objects])
+    for i, (scene, middle, factor) in enumerate(objects + drawn):
         first, last = area_of(scene)
-        sizes = sizes_between(max(abs(truth.factor) / 3, abs(last - first) / 12), abs(last - first))
+        sizes = sizes_between(max(abs(factor) / 3, abs(last - first) / 12), abs(last - first))
         for place in distinct(finder.scan(scene, sizes, 2 * MINED_PLACES))[:MINED_PLACES]:
-            aligned = finder.align(scene, place)
-            if not truth.same(aligned) and (aligned.score < likely or not truth.score):
-                values.append(finder.window.describe(scene, aligned.middle, aligned.factor))
-    return np.array(values)
+            moved = finder.align(scene, place)
+            part = abs(moved.middle - middle) < 0.3 * abs(factor) and abs(moved.factor) < 0.6 * abs(factor)
+            other = moved.score < likely and not Place(1, middle, factor, False).same(moved)
+            if i >= len(objects) or part or other:
+                yield Spot(scene, place.middle, place.factor), Spot(scene, moved.middle, moved.factor)

@@ -9,7 +9,6 @@ from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.fit import Fit
 from aamkit.core.types import Array
 from aamkit.finding.finder import Finder, sizes_between
-from aamkit.finding.window import CELLS
 from aamkit.kernels.finder import CELL
 
 # No object is looked for below this size in pixels, unless training saw one, nor above this share of the image.
@@ -39,7 +38,7 @@ def search(finder: Finder, image: Array, fit_from: Callable[[Array, bool], Fit],
     sizes = _sizes(finder, image.shape[0], image.shape[1])
     if not sizes:
         return []
-    pyramid = Pyramid.of(image, step=sizes[-1] / (CELLS * CELL))
+    pyramid = Pyramid.of(image, step=sizes[-1] / (finder.window.across * CELL))
     found: list[tuple[float, Fit, Array]] = []
     failures = 0
     for place in finder.candidates(pyramid, sizes, PLACES):

@@ -16,10 +16,9 @@ from aamkit.kernels import finder as kernels
 from aamkit.kernels.finder import CHANNELS, HARMONICS
 from aamkit.shape.procrustes import as_complex, as_points, bounding_box
 
-# Cells across the object. Finer ones see more detail, but cope with less deformation and cost their fourth power.
-CELLS = 8
-# How far beyond the landmarks' hull the window reaches, in cells.
-CONTEXT = 1.5
+# How far beyond the landmarks' hull the window reaches, as a share of the object's size.
+CONTEXT = 0.18
+MOST_ACROSS = 32
 
 
 class Filter(NamedTuple):
@@ -37,26 +36,29 @@ class Window:
 
     Attributes:
         outline: (L, 2) the mean shape, with the middle of its box at the origin.
+        across: Cells across the object. Finer ones see more detail, but cope with less deformation.
     """
 
     outline: Array
+    across: int
 
     def __post_init__(self) -> None:
         require_array("the finder's outline", self.outline, float, None, 2)
         require(len(self.outline) and (abs(self.outline) <= 1).all(), "the finder's outline is not of size 1")
+        require(0 < self.across <= MOST_ACROSS, "the finder's window has no usable cells")
 
     @classmethod
-    def round(cls, mean: Array) -> Self:
+    def round(cls, mean: Array, across: int) -> Self:
         """The window for an (L, 2) mean shape of size 1."""
         left, top, width, height = bounding_box(mean)
-        return cls(mean - (left + width / 2, top + height / 2))
+        return cls(mean - (left + width / 2, top + height / 2), across)
 
     @cached_property
     def cells(self) -> Array:
         """Where its cells lie, as complex whole numbers of cells from the middle."""
-        hull = cv2.convexHull((self.outline * CELLS).astype(np.float32))
-        square = _square(CELLS + math.ceil(CONTEXT))
-        return square[[cv2.pointPolygonTest(hull, (z.real, z.imag), True) >= -CONTEXT for z in square]]
+        hull = cv2.convexHull(self.outline.astype(np.float32))
+        square = _square(self.across)
+        return square[[cv2.pointPolygonTest(hull, (z.real, z.imag), True) >= -CONTEXT for z in square / self.across]]
 
     @cached_property
     def reach(self) -> int:
@@ -79,7 +81,7 @@ class Window:
     def describe(self, pyramid: Pyramid, middle: complex, factor: complex) -> Array:
         """The float32 values of the window at a place."""
         corner, rows, columns, inside = self._layout
-        step = factor / CELLS
+        step = factor / self.across
         return _grid(pyramid, middle + step * corner, step, rows, columns).take(inside)
 
     @cached_property
@@ -115,7 +117,7 @@ class Window:
         self, pyramid: Pyramid, area: tuple[complex, complex], size: float, filters: list[Filter], least: float
     ) -> list[Array]:
         """For each filter, rows of (score, x, y) where an object of this size has its middle between two corners."""
-        step, extent, side = size / CELLS, area[1] - area[0], 2 * self.reach + 1
+        step, extent, side = size / self.across, area[1] - area[0], 2 * self.reach + 1
         rows, columns = int(extent.imag / step) + side + 2, int(extent.real / step) + side + 2
         corner = area[0] + (extent - step * complex(columns - 1, rows - 1)) / 2
         grid = _grid(pyramid, corner, complex(step), rows, columns)
