@@ -8,12 +8,13 @@ CORNERS = "v 0 0 0\nv 1 0 0\nv 1 1 0\n"
 
 
 def test_files_as_modelling_programs_write_them(tmp_path):
-    text = "\ufeffv 0 0 0 1 0 0\nmtllib é.mtl\nv 1 0 0 1 0 0\nv 1 1 2 1 0 0 # top\n\nv\t0 1 0 1 0 0\nvn 0 0 1\nf 1/1/1 2//1 \\\n-2 -1\n"
+    text = "\ufeffv 0 0 0 1 0 0\nmtllib é.mtl\nv 1 0 0 1 0 0\nv 1 1 2 1 0 0 # top\n\n"
+    text += "v\t0 1 0 1 0 0\nvn 0 0 1\nf 1/1/1 2//1 \\\n-2 -1\n"
     (tmp_path / "a.obj").write_text(text, encoding="utf-8", newline="\r\n")
     mesh = read_obj(tmp_path / "a.obj")
     assert mesh.triangles.tolist() == [[0, 1, 2], [0, 2, 3]]
     assert mesh.vertices[2].tolist() == [1, -1, -2]
-    np.testing.assert_array_equal(mesh.colours, [(255, 0, 0)] * 2)
+    np.testing.assert_array_equal(mesh.colours, [(255, 0, 0)] * 4)
 
 
 @pytest.mark.parametrize(

@@ -41,13 +41,13 @@ def test_pose_and_shape_are_recovered_from_noisy_labels(portraits, missing):
     shapes = noisy(portraits[:60])
     shapes[np.random.default_rng(1).random(shapes.shape[:2]) < missing] = np.nan
     structure, unseen = train_structure(shapes), portraits[60:]
-    poses, solids = zip(*map(structure.locate, noisy(unseen, 2)))
+    poses, solids = zip(*map(structure.locate, noisy(unseen, 2)), strict=True)
     found = np.array([rotation(pose.yaw, pose.pitch, pose.roll) for pose in poses])
     true = np.array([rotation(*each.angles) for each in unseen])
     mean_view = nearest_rotation((found.swapaxes(1, 2) @ true).mean(0)[:2])
     assert np.abs(angles_of(mean_view)).max() < 8
     assert np.degrees(np.arccos(((found @ mean_view * true).sum((1, 2)) - 1) / 2)).mean() < 3
-    for solid, each in zip(solids, unseen):
+    for solid, each in zip(solids, unseen, strict=True):
         truth = each.points3d - (0, 0, each.points3d[:, 2].mean())
         assert np.linalg.norm(solid - truth, axis=1).mean() < 0.03 * np.ptp(truth, axis=0).max()
 

@@ -10,6 +10,7 @@ import numpy as np
 from aamkit.core.types import Array
 from aamkit.demo.face import Expression, Person, Traits, features, paint_face, texels
 from aamkit.kernels.raster import paint_grid
+from aamkit.report.layer import Layer
 from aamkit.shape.camera import rotation
 
 SIDES = ("left", "right")
@@ -153,10 +154,8 @@ def draw_portrait(background: Array, person: Person, mood: Expression, view: Vie
         for surface, chart, shade, texture in _parts(person, mood, view):
             grid = _lit(surface * (view.scale * SUPERSAMPLING) + origin, chart, lamp, shade)
             paint_grid(canvas, depth, grid, texture)
-        layer = cv2.resize(canvas, (right - left, height), interpolation=cv2.INTER_AREA)
-        clear = cv2.cvtColor(255 - layer[..., 3], cv2.COLOR_GRAY2RGB)
-        behind = cv2.multiply(image[:, left:right], clear, scale=1 / 255)
-        image[:, left:right] = cv2.add(behind, cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB))
+        pixels = cv2.resize(canvas, (right - left, height), interpolation=cv2.INTER_AREA)
+        Layer(pixels, np.array([left, 0])).lay_over(image, None)
     return Portrait(image, _landmarks(person, mood) @ turn.T * view.scale + centre, view.angles)
 
 

@@ -1,9 +1,9 @@
 """A deformable 3D shape, seen by a scaled orthographic camera, fitted to 2D points.
 
-A `basis` is (L, 3, COLUMNS) float32 and the shape is `basis @ state`. Its first POSE columns are zero, the modes follow,
-and the last is the mean, for which `state` holds 1. A `view` is (3, 4): a rotation, and beside it the shift in x and
-y, and the scale. The unknowns of a step are a shift, a change of scale, a small rotation about the camera's axes, and
-the modes.
+A `basis` is (L, 3, COLUMNS) float32 and the shape is `basis @ state`. Its first POSE columns are zero, the modes
+follow, and the last is the mean, for which `state` holds 1. A `view` is (3, 4): a rotation, and beside it the shift in
+x and y, and the scale. The unknowns of a step are a shift, a change of scale, a small rotation about the camera's axes,
+and the modes.
 """
 
 import math
@@ -44,7 +44,7 @@ def start_view(basis: Array, points: Array, weights: Array, view: Array) -> None
 
 @kernel
 def _linearise(basis: Array, state: Array, view: Array, points: Array, jacobian: Array, placed: Array) -> None:
-    """The (L, 3) `placed` shape in pixels, and its (2 L, COLUMNS) Jacobian in the model's unit, with the residual last."""
+    """The (L, 3) shape in pixels, and its (2 L, COLUMNS) Jacobian in the model's unit, with the residual last."""
     scale, first, second = view[2, 3], load(state, 0), load(state, WIDTH)
     for i in range(len(basis)):
         x = y = z = 0.0

@@ -31,6 +31,12 @@ def stroke(image: Array, paths: ArrayLike, colour: ArrayLike, width: float = 1) 
 
 def disc(image: Array, centres: ArrayLike, radius: float, colour: ArrayLike) -> None:
     """Fill a circle round one centre, or (m, 2) of them."""
-    ink = np.asarray(colour, float).tolist()
-    for outline in _fixed(np.reshape(centres, (-1, 1, 2)) + radius * CIRCLE[:: 1 if radius > 4 else 4]):
-        cv2.fillConvexPoly(image, outline, ink, cv2.LINE_AA, SHIFT)
+    circle = CIRCLE[:: 1 if radius > 4 else 4]
+    facets(image, np.reshape(centres, (-1, 1, 2)) + radius * circle, colour)
+
+
+def facets(image: Array, outlines: Array, colours: ArrayLike, smooth: bool = True) -> None:
+    """Fill (m, n, 2) convex polygons in turn, with one colour or (m, channels) of them."""
+    inks = np.broadcast_to(np.asarray(colours, float), (len(outlines), np.shape(colours)[-1])).tolist()
+    for outline, ink in zip(_fixed(outlines), inks, strict=True):
+        cv2.fillConvexPoly(image, outline, ink, cv2.LINE_AA if smooth else cv2.LINE_8, SHIFT)

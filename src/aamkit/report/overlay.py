@@ -12,6 +12,7 @@ from aamkit.core.types import Array, ImageSource
 from aamkit.io.images import load_image
 from aamkit.report.brush import disc, stroke
 from aamkit.shape.procrustes import bounding_box
+from aamkit.tracking.state import State
 
 Colour: TypeAlias = tuple[int, int, int]
 Edges: TypeAlias = Sequence[tuple[int, int]]
@@ -40,7 +41,7 @@ def draw_fits(
         if np.isfinite(fit.points).any():
             status = _status(fit)
             colour = GOOD if fit.found else DOUBTFUL
-            draw_points(picture, fit.points, edges, colour, getattr(fit, "occluded", None))
+            draw_points(picture, fit.points, edges, colour, fit.occluded if isinstance(fit, State) else None)
             left, top, _, tall = bounding_box(fit.points)
             corner = (left, top - 0.08 * tall - 1.5 * height)
             caption = f"{name} {status} {fit.confidence:.2f}".strip()
@@ -49,7 +50,9 @@ def draw_fits(
 
 
 def _status(fit: Fit) -> str:
-    return getattr(fit, "status", "found" if fit.found else "not found")
+    if isinstance(fit, State):
+        return fit.status
+    return "found" if fit.found else "not found"
 
 
 def draw_points(

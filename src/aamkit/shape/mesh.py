@@ -1,9 +1,11 @@
 """Triangle meshes, and Wavefront OBJ files of them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from aamkit.core.errors import OptionError
 from aamkit.core.limits import check_limit
@@ -18,17 +20,40 @@ PLAIN = (90.0, 170.0, 255.0)  # the colour of a mesh that states none
 
 
 class Mesh(NamedTuple):
-    """(V, 3) vertices with y down and z away, (T, 3) indices into them, and (T, 3) RGB colours from 0 to 255."""
+    """(V, 3) vertices with y down and z away, (T, 3) indices into them, and (V, 3) RGB colours from 0 to 255."""
 
     vertices: Array
     triangles: Array
     colours: Array
 
 
-def write_obj(path: PathName, vertices: Array, triangles: Array) -> None:
-    """Write a mesh atomically."""
-    lines = [f"v {x:.6f} {y:.6f} {z:.6f}" for x, y, z in vertices * FILE_AXES]
-    lines += [f"f {a} {b} {c}" for a, b, c in triangles + 1]
+def tube(path: ArrayLike, radius: ArrayLike, colour: ArrayLike, sides: int = 4) -> Mesh:
+    """A tube round an (n, 3) path that lies in a plane, with one radius or one for each of its points."""
+    centres = np.asarray(path, float)
+    along = np.gradient(centres, axis=0)
+    normal = np.linalg.svd(along)[2][2]
+    across = np.cross(along, normal) / np.linalg.norm(along, axis=1, keepdims=True)
+    angles = np.linspace(0, 2 * np.pi, sides, endpoint=False)[:, None] + np.pi / sides
+    rings = np.cos(angles) * normal + np.sin(angles) * across[:, None]
+    vertices = (centres[:, None] + np.reshape(radius, (-1, 1, 1)) * rings).reshape(-1, 3)
+    index = np.arange(len(vertices)).reshape(-1, sides)
+    a, b = index[:-1].ravel(), np.roll(index, -1, axis=1)[:-1].ravel()
+    triangles = np.vstack([np.column_stack([a, a + sides, b]), np.column_stack([b, a + sides, b + sides])])
+    return Mesh(vertices, triangles, np.full(vertices.shape, colour, float))
+
+
+def joined(meshes: Sequence[Mesh]) -> Mesh:
+    """Several meshes as one."""
+    starts = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes[:-1])])
+    moved = [mesh._replace(triangles=mesh.triangles + start) for mesh, start in zip(meshes, starts, strict=True)]
+    return Mesh(*map(np.vstack, zip(*moved, strict=True)))
+
+
+def write_obj(path: PathName, mesh: Mesh) -> None:
+    """Write a mesh atomically, with each vertex's colour after its position."""
+    rows = np.hstack([mesh.vertices * FILE_AXES, mesh.colours / 255])
+    lines = ["v " + " ".join(f"{value:.6f}" for value in row) for row in rows]
+    lines += [f"f {a} {b} {c}" for a, b, c in mesh.triangles + 1]
     with atomic(path) as temporary:
         temporary.write_text("\n".join(lines) + "\n", encoding="ascii")
 
@@ -38,7 +63,7 @@ def read_obj(path: PathName) -> Mesh:
     mend = "simplify the mesh"
     try:
         if not Path(path).is_file():
-            raise OptionError(f"{path} is not a file: give an OBJ file, or one of the words axes and glasses")
+            raise OptionError(f"{path} is not a file: give an OBJ file, or the word axes")
         check_limit(Path(path).stat().st_size, MAX_MESH_BYTES, f"{path}: the size in bytes", mend)
         text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
@@ -63,5 +88,5 @@ def read_obj(path: PathName) -> Mesh:
     table, faces = np.array(vertices), np.array(triangles)
     if not triangles or not np.isfinite(table).all():
         raise OptionError(f"{path} holds no faces with finite vertices: export the mesh as Wavefront OBJ")
-    colours = table[faces, 3:].mean(axis=1) * (255 if table[:, 3:].max() <= 1 else 1)
+    colours = table[:, 3:] * (255 if table[:, 3:].max() <= 1 else 1)
     return Mesh(table[:, :3] * FILE_AXES, faces, colours.clip(0, 255))

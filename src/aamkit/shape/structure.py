@@ -17,7 +17,7 @@ from aamkit.core.types import Array, PathName
 from aamkit.kernels.structure import COLUMNS, LAST, POSE, fit_view, predict_points, start_view
 from aamkit.shape.camera import angles_of, nearest_rotation, rotation
 from aamkit.shape.factorisation import MEND, rigid_shape
-from aamkit.shape.mesh import write_obj
+from aamkit.shape.mesh import PLAIN, Mesh, write_obj
 from aamkit.shape.model import Votes, train_shape
 from aamkit.shape.procrustes import similarity
 
@@ -95,16 +95,16 @@ class Structure:
         """The other reading of the same views: near for far, so that yaw and pitch change sign."""
         return replace(self, mean=self.mean * (1, 1, -1), modes=self.modes * (1, 1, -1))
 
-    @property
+    @cached_property
     def triangles(self) -> Array:
         """(T, 3) landmarks that make a surface of the mean view, each facing the camera."""
-        from scipy.spatial import Delaunay  # Slow to import, and needed only for export.
+        from scipy.spatial import Delaunay  # Slow to import, and not needed for fitting.
 
         return np.asarray(Delaunay(self.mean[:, :2], qhull_options="QJ").simplices[:, ::-1])
 
     def write_obj(self, path: PathName) -> None:
         """Write the mean shape as a Wavefront OBJ file, with y up and z towards the viewer."""
-        write_obj(path, self.mean, self.triangles)
+        write_obj(path, Mesh(self.mean, self.triangles, np.full(self.mean.shape, PLAIN)))
 
 
 def train_structure(shapes: Array) -> Structure:
