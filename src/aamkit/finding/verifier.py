@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from aamkit.appearance.model import AppearanceModel
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.checks import require, require_array
 from aamkit.core.types import Array
@@ -14,9 +15,6 @@ from aamkit.fitters.protocol import Refined, Weights
 from aamkit.kernels import verifier as kernels
 from aamkit.kernels.posterior import pose_of
 from aamkit.shape.model import ShapeModel
-
-if TYPE_CHECKING:
-    from aamkit.appearance.model import AppearanceModel
 
 # Without calibration the finder's score decides, as it alone has a known scale: the score at which the odds are even,
 # and the log odds that a whole unit of it adds.
@@ -90,7 +88,7 @@ class Verifier:
     def observe(
         self,
         shape: ShapeModel,
-        appearance: "AppearanceModel",
+        appearance: AppearanceModel,
         pyramid: Pyramid,
         refined: Refined,
         weights: Weights | None = None,
@@ -110,7 +108,7 @@ class Verifier:
     def assess(
         self,
         shape: ShapeModel,
-        appearance: "AppearanceModel",
+        appearance: AppearanceModel,
         pyramid: Pyramid,
         refined: Refined,
         weights: Weights | None = None,

@@ -4,7 +4,7 @@ import cmath
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,10 +15,9 @@ from aamkit.finding.clutter import clutter
 from aamkit.finding.finder import sizes_between
 from aamkit.finding.verifier import Signs, Verifier
 from aamkit.fitters.protocol import START_REACH, loose_start
+from aamkit.model import Model
 from aamkit.shape.procrustes import as_complex, as_points
-
-if TYPE_CHECKING:
-    from aamkit.model import Model
+from aamkit.training.heldout import Fold
 
 # Fits from loose boxes: few examples get several each. There are as many from wrong starts.
 LEAST_FITS, MOST_FITS = 60, 160
@@ -50,7 +49,7 @@ class Trial(NamedTuple):
     gaps: Array
 
 
-def calibrate(folds: "list[tuple[Model, list[Example]]]", seed: int) -> Verifier:
+def calibrate(folds: list[Fold], seed: int) -> Verifier:
     """The verifier for a model, from drafts that carry its finder, each with the examples that it has not seen."""
     rng, cautious = np.random.default_rng(seed), Verifier.cautious(folds[0][0].finder)
     cases = [(model, example) for model, examples in folds for example in examples]
@@ -70,7 +69,7 @@ def calibrate(folds: "list[tuple[Model, list[Example]]]", seed: int) -> Verifier
     return replace(verifier, odds=odds, slopes=tuple(slopes.tolist()))
 
 
-def _attempt(verifier: Verifier, model: "Model", pyramid: Pyramid, start: Array, truth: Example | None) -> Trial:
+def _attempt(verifier: Verifier, model: Model, pyramid: Pyramid, start: Array, truth: Example | None) -> Trial:
     refined = model.refine(pyramid, start)
     signs, deviations, size = verifier.observe(model.shape, model.appearance, pyramid, refined)
     if truth is None:
@@ -79,12 +78,12 @@ def _attempt(verifier: Verifier, model: "Model", pyramid: Pyramid, start: Array,
     return Trial(signs, deviations, np.where(truth.known, gaps, np.nan))
 
 
-def _from_box(verifier: Verifier, model: "Model", example: Example, rng: np.random.Generator) -> Trial:
+def _from_box(verifier: Verifier, model: Model, example: Example, rng: np.random.Generator) -> Trial:
     start = loose_start(model.shape, example.points, min(model.rotation, START_REACH) / 2, rng)
     return _attempt(verifier, model, example.pyramid, start, example)
 
 
-def _from_elsewhere(verifier: Verifier, model: "Model", example: Example, rng: np.random.Generator) -> Trial:
+def _from_elsewhere(verifier: Verifier, model: Model, example: Example, rng: np.random.Generator) -> Trial:
     """A fit that starts beside the object, or on it but turned away, or on a part of it."""
     factor, middle = model.shape.pose(example.points)
     away, turn, scale = [
@@ -97,10 +96,10 @@ def _from_elsewhere(verifier: Verifier, model: "Model", example: Example, rng: n
     return _attempt(verifier, model, example.pyramid, start, example)
 
 
-def _on_clutter(verifier: Verifier, models: "list[Model]", rng: np.random.Generator) -> Iterator[Trial]:
+def _on_clutter(verifier: Verifier, models: list[Model], rng: np.random.Generator) -> Iterator[Trial]:
     finder = replace(verifier.finder, rotation=min(verifier.finder.rotation, START_REACH), mirror=False)
     for i in range(CLUTTER_IMAGES):
-        pyramid = Pyramid.of(clutter(rng), colour=bool(models[0].pyramid(np.zeros((8, 8), np.uint8)).colour))
+        pyramid = Pyramid.of(clutter(rng), colour=models[0].appearance.colour)
         for place in finder.candidates(pyramid, sizes_between(48, 200), 3 * CLUTTER_PLACES)[:CLUTTER_PLACES]:
             yield _attempt(verifier, models[i % len(models)], pyramid, finder.start(place), None)
 

@@ -1,18 +1,16 @@
 """Labels that look wrong: swapped points, and points far from where the other labels and the image put them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from aamkit.appearance.example import Example
+from aamkit.core.summary import Suspect
 from aamkit.core.types import Array
+from aamkit.model import Model
 from aamkit.shape.model import POSE_DEVIATION, ShapeModel
 from aamkit.shape.procrustes import align, as_complex, as_points
-
-if TYPE_CHECKING:
-    from aamkit.model import Model
+from aamkit.training.heldout import Fold
 
 # Fewer labels than this do not show what is usual.
 LEAST_LABELS = 8
@@ -29,36 +27,7 @@ EXPLAINED = 0.3
 MOST_FITS = 300
 
 
-@dataclass(frozen=True)
-class Suspect:
-    """A label to check.
-
-    Attributes:
-        index: Its position in the label set.
-        landmarks: The points in question.
-        reason: Whether they seem to be swapped, or lie far from where the model puts them.
-        pixels: How far the worst of them is from where it is expected.
-    """
-
-    index: int
-    landmarks: tuple[int, ...]
-    reason: Literal["swapped", "far"]
-    pixels: float
-
-    def explain(self, names: tuple[str, ...]) -> str:
-        """What seems wrong, in words."""
-        shown = [names[i] for i in self.landmarks]
-        if self.reason == "swapped":
-            return f"points {' and '.join(shown)} seem to be swapped"
-        if len(shown) == 1:
-            return f"point {shown[0]} is {self.pixels:.0f} pixels from where the model puts it"
-        which = f"points {', '.join(shown)}" if len(shown) <= 4 else f"{len(shown)} points"
-        return f"{which} are up to {self.pixels:.0f} pixels from where the model puts them"
-
-
-def suspects(
-    folds: "list[tuple[Model, list[Example]]]", model: "Model", examples: list[Example]
-) -> tuple[Suspect, ...]:
+def suspects(folds: list[Fold], model: Model, examples: list[Example]) -> tuple[Suspect, ...]:
     """The labels that look wrong, worst first.
 
     Args:
@@ -154,7 +123,7 @@ def _exchanged(points: Array, pairs: list[tuple[int, int]]) -> Iterator[Array]:
         yield copy
 
 
-def _against_image(fitter: "Model", model: "Model", example: Example, odd: bool) -> Suspect | None:
+def _against_image(fitter: Model, model: Model, example: Example, odd: bool) -> Suspect | None:
     """The points that a confident fit puts elsewhere. A label with a usual shape must be twice as far off."""
     factor, shift = fitter.shape.pose(example.points)
     refined = fitter.refine(example.pyramid, as_points(factor * as_complex(fitter.shape.mean) + shift))
