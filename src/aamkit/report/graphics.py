@@ -1,20 +1,18 @@
 """Augmented reality: graphics that stick to a tracked object and pass behind whatever hides it."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
 from aamkit.core.errors import ImageError, OptionError
 from aamkit.core.fit import Fit
 from aamkit.core.types import Array, ImageSource, PathName
+from aamkit.model import Model
 from aamkit.report.solid import Solid, axes
 from aamkit.report.sticker import Sticker
 from aamkit.shape.mesh import Mesh, read_obj
 from aamkit.tracking.state import State
-
-if TYPE_CHECKING:
-    from aamkit.model import Model
 
 AXES = "axes"
 # A mesh that reaches farther than this many object sizes was made in another unit, and would fill every frame.
@@ -28,7 +26,7 @@ class Graphics:
     parts: tuple[Sticker | Solid, ...]
 
     @classmethod
-    def load(cls, model: "Model", sticker: ImageSource | None = None, thing: PathName | Mesh | None = None) -> Self:
+    def load(cls, model: Model, sticker: ImageSource | None = None, thing: PathName | Mesh | None = None) -> Self:
         """Prepare graphics for a model's objects.
 
         Args:
