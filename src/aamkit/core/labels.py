@@ -1,10 +1,12 @@
 """Labelled images."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, Self, overload
 
@@ -30,6 +32,12 @@ class Spacing(NamedTuple):
 def numbered_names(count: int) -> tuple[str, ...]:
     """The names of landmarks that have none of their own."""
     return tuple(f"p{i}" for i in range(count))
+
+
+def only_numbers(names: Sequence[str]) -> bool:
+    """Whether names say no more than the landmarks' order, as p0, p1... or 1, 2... or 00, 01... do."""
+    digits = [re.sub(r"^p?0*(?=\d)", "", name) for name in names]
+    return any(digits == [str(first + i) for i in range(len(names))] for first in (0, 1))
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:
@@ -132,7 +140,7 @@ class Labels(Sequence[Label]):
         never replaces one with points, and correcting one of several objects in an image keeps the others.
         """
         sets = [labels for labels in sets if labels.names] or sets[:1]
-        named = next((s for s in sets if s.names != numbered_names(len(s.names))), sets[0])
+        named = next((s for s in sets if not only_numbers(s.names)), sets[0])
         images: dict[object, list[Label]] = {}
         edges: tuple[tuple[int, int], ...] = ()
         for labels in (each.in_order(named.names) for each in sets):
@@ -152,7 +160,7 @@ class Labels(Sequence[Label]):
             items = tuple(replace(label, points=label.points[order]) for label in self)
             edges = tuple((order.index(a), order.index(b)) for a, b in self.edges)
             return replace(self, items=items, names=names, edges=edges)
-        if len(names) == len(self.names) and numbered_names(len(names)) in (names, self.names):
+        if len(names) == len(self.names) and (only_numbers(names) or only_numbers(self.names)):
             return replace(self, names=names)
         odd = [name for name in self.names if name not in names] + [name for name in names if name not in self.names]
         raise LabelError(
@@ -176,8 +184,10 @@ class Labels(Sequence[Label]):
         """Refuse the labels, listing the files, unless all their images exist."""
         paths = dict.fromkeys(label.image for label in self if isinstance(label.image, Path))
         if lost := [path for path in paths if not os.path.isfile(path)]:  # noqa: PTH113 - is_file raises on long names
+            folder = next((up for up in lost[0].parents if all(path.is_relative_to(up) for path in lost)), None)
+            names = [path.relative_to(folder) for path in lost] if folder else lost
             raise ImageError(
-                f"{len(lost)} of {len(paths)} images were not found: {listed(lost)}. "
+                f"{len(lost)} of {len(paths)} images were not found in {folder or 'their folders'}: {listed(names)}. "
                 "Name their folder with --images (images= in Python)"
             )
 
@@ -194,8 +204,11 @@ class Labels(Sequence[Label]):
     @cached_property
     def image_names(self) -> tuple[str, ...]:
         """Each label's image, as its path from the folder that all the images share; `image 3` for an array."""
-        paths = {i: label.image.absolute().parts for i, label in enumerate(self) if isinstance(label.image, Path)}
-        shared = len(os.path.commonprefix([parts[:-1] for parts in paths.values()]))
+        files = {i: label.image for i, label in enumerate(self) if isinstance(label.image, Path)}
+        folders = {folder: folder.resolve() for folder in {file.parent for file in files.values()}}
+        paths = {i: (*folders[file.parent].parts, file.name) for i, file in files.items()}
+        levels = zip(*(parts[:-1] for parts in paths.values()), strict=False)
+        shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
         return tuple(Path(*paths[i][shared:]).as_posix() if i in paths else f"image {i}" for i in range(len(self)))
 
     @cached_property

@@ -46,15 +46,27 @@ def check_output(path: PathName, inputs: Iterable[object] = (), force: bool = Fa
 
     Inputs that are not paths, such as arrays or None, are passed over. An empty folder may always be written to.
     """
-    output = Path(path)
-    with writing(path):
-        if not output.exists():
-            folder = next(parent for parent in output.absolute().parents if parent.exists())
-            if not folder.is_dir():
+    check_outputs([path], inputs, force)
+
+
+def check_outputs(paths: Iterable[PathName], inputs: Iterable[object] = (), force: bool = False) -> None:
+    """`check_output` for many outputs, looking at each input only once."""
+    existing = {}
+    for path in map(Path, paths):
+        with writing(path):
+            if path.exists():
+                existing[_identity(path)] = path
+            elif not (folder := next(parent for parent in path.absolute().parents if parent.exists())).is_dir():
                 raise OutputError(f"{path} cannot be written, since {folder} is a file: choose another place")
-            return
-        for source in inputs:
-            if isinstance(source, str | Path) and Path(source).exists() and output.samefile(source):
-                raise OutputError(f"{path} is also an input, and inputs are never replaced: choose another name")
-        if not force and (not output.is_dir() or any(output.iterdir())):
+    for source in inputs if existing else ():
+        with suppress(OSError):
+            if isinstance(source, str | Path) and (same := existing.get(_identity(Path(source)))):
+                raise OutputError(f"{same} is also an input, and inputs are never replaced: choose another name")
+    for path in existing.values():
+        if not force and (not path.is_dir() or any(path.iterdir())):
             raise OutputError(f"{path} exists already: choose another name, or replace it with --force")
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino

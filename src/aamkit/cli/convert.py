@@ -1,0 +1,59 @@
+"""aamkit convert."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from aamkit.cli.console import counted, note, say
+from aamkit.cli.options import Force, Images, YUp
+from aamkit.core.errors import ImageError, OptionError
+
+
+def convert(
+    source: Annotated[
+        Path, Argument(metavar="LABELS", help="A label file or folder; with --points, masks or polygons.")
+    ],
+    output: Annotated[Path, Argument(metavar="OUT", help="A .json, .tps, .xml, .csv or .pts file, or a folder.")],
+    images: Images = None,
+    format: Annotated[
+        str | None, Option("--format", metavar="NAME", help="The format of LABELS, if it is not recognised.")
+    ] = None,
+    to: Annotated[
+        str | None, Option("--to", metavar="NAME", help="Write coco, tps, pts, dlib, cvat, labelme, dlc or csv.")
+    ] = None,
+    points: Annotated[
+        int | None, Option("--points", min=3, metavar="N", help="Turn masks or polygons into outlines of N points.")
+    ] = None,
+    y_up: YUp = False,
+    force: Force = False,
+) -> None:
+    """Write labels in another format, or turn masks into outlines."""
+    from aamkit.io.images import is_image
+    from aamkit.io.labels import label_files, output_format, read_labels, read_polygons, write_labels
+    from aamkit.io.masks import holds_masks, read_masks
+    from aamkit.io.output import check_output
+
+    written = output_format(output, to)
+    inputs = label_files(source, format)
+    if not written.folder:
+        check_output(output, [source, *inputs], force)
+    if points is None:
+        if is_image(source):
+            raise OptionError(f"{source} is an image: to turn a mask into an outline, give --points")
+        labels = read_labels(source, images, format, y_up)
+        if not labels.names:
+            raise OptionError(f"{source} holds no landmarks: to make them from polygons, give --points")
+    else:
+        from aamkit.shape.correspondence import corresponding_outlines
+
+        shapes = read_masks(source, images) if holds_masks(source) else read_polygons(source, images, format)
+        inputs += [label.extra["mask"] for label in shapes if "mask" in label.extra]
+        labels = corresponding_outlines(shapes, points)
+    write_labels(labels, output, to, inputs=inputs, force=force)
+    try:
+        labels.require_images()
+    except ImageError as error:
+        note(f"Warning: {error}")
+    objects, landmarks = counted(len(labels.labelled()), "object"), counted(len(labels.names), "landmark")
+    say(f"Wrote {objects} with {landmarks} to {output}, as {written.name}.")

@@ -1,0 +1,66 @@
+"""dlib's XML, as imglab and the shape predictor's trainer use it."""
+
+import json
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement
+
+from aamkit.core.errors import LabelError
+from aamkit.core.labels import Labels
+from aamkit.io.images import natural_key
+from aamkit.io.labels import records
+from aamkit.io.labels.records import Reading, Record, as_box, as_points, as_size, at, by_name
+from aamkit.io.labels.source import Source, number, xml_text
+
+BOX = ("left", "top", "width", "height")
+# dlib orders parts by their names, so they are written as padded numbers, and the comment keeps the real names.
+NAMES = "landmarks: "
+
+
+def recognises(source: Source) -> bool:
+    return source.xml.tag == "dataset"
+
+
+def read(source: Source) -> Reading:
+    comment = source.xml.findtext("comment", "").strip()
+    names = [str(name) for name in json.loads(comment.removeprefix(NAMES))] if comment.startswith(NAMES + '["') else []
+    found = []
+    for index, image in enumerate(source.xml.iter("image"), 1):
+        with at(where := f"image {index}"):
+            name, size = image.attrib["file"], as_size(image.get("width"), image.get("height"))
+            boxes = [box for box in image.findall("box") if box.get("ignore", "0") == "0"]
+            for box in boxes:
+                parts = sorted((part.attrib for part in box.findall("part")), key=lambda p: natural_key(p["name"]))
+                points = as_points([(number(part["x"]), number(part["y"])) for part in parts])
+                named = zip((_name(part["name"], names) for part in parts), points, strict=True)
+                edges = as_box(number(box.get(key, "")) for key in BOX)
+                found.append(Record(name, where, by_name(named, "each object its own box"), edges, size=size))
+            if not boxes:
+                found.append(Record(name, where, size=size))
+    return Reading(found, names)
+
+
+def write(labels: Labels, path: Path) -> str:
+    root, digits = Element("dataset"), max(2, len(str(len(labels.names) - 1)))
+    SubElement(root, "name").text = path.stem
+    SubElement(root, "comment").text = NAMES + json.dumps(labels.names)
+    images = SubElement(root, "images")
+    for first, objects in records.per_image(labels):
+        image = SubElement(images, "image", file=records.relative_image(first, path))
+        if size := records.known_size(first):
+            image.attrib |= {"width": str(size[0]), "height": str(size[1])}
+        for label in objects:
+            left, top, width, height = map(round, records.bounds(label))
+            edges = (left, top, max(width, 1), max(height, 1))
+            box = SubElement(image, "box", dict(zip(BOX, map(str, edges), strict=True)))
+            for index in label.present.nonzero()[0]:
+                x, y = label.points[index]
+                SubElement(box, "part", name=f"{index:0{digits}}", x=str(round(x)), y=str(round(y)))
+    return xml_text(root)
+
+
+def _name(part: str, names: list[str]) -> str:
+    if not names:
+        return part
+    if not part.isdecimal() or int(part) >= len(names):
+        raise LabelError(f"the part {part!r} is not one of the comment's {len(names)} landmarks: correct either")
+    return names[int(part)]

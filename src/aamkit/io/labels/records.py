@@ -1,0 +1,129 @@
+"""What the readers of all formats give, and what their writers share."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from aamkit.core.errors import AamkitError, LabelError
+from aamkit.core.labels import Label, Labels, Spacing
+from aamkit.core.types import Array, Box
+from aamkit.io.images import image_size
+
+# CVAT and LabelMe measure from the top-left pixel's corner, half a pixel before its centre.
+CORNER = 0.5
+# A millionth of a pixel: beyond any label's precision, and short of the noise that a change of frame leaves.
+DECIMALS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """One object as a file states it, before its image has been found.
+
+    Attributes:
+        image: The image's name, perhaps without an extension; None if it is named after the label file.
+        where: The line or record, for messages.
+        points: (L, 2) in order, or x and y by name; empty if the image awaits its points.
+        frame: The unit and direction of the points, where converting them needs the image's size.
+    """
+
+    image: str | None
+    where: str
+    points: Array | Mapping[str, Array] = field(default_factory=dict)
+    box: Box | None = None
+    spacing: Spacing | None = None
+    size: tuple[int, int] | None = None
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    frame: Literal["pixels", "y up", "fractions"] = "pixels"
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """One file's records, with the landmarks' names and edges if it declares them."""
+
+    records: Sequence[Record]
+    names: Sequence[str] = ()
+    edges: Iterable[tuple[int, int]] = ()
+
+
+@contextmanager
+def at(where: object) -> Iterator[None]:
+    """Begin any error's message with the place, and report a structure that is not the format's as an error."""
+    try:
+        yield
+    except AamkitError as error:
+        raise type(error)(f"{where}: {error}") from None
+    except KeyError as error:
+        raise LabelError(f"{where}: {error} is missing: add it, or export the labels again") from error
+    except (AttributeError, IndexError, OverflowError, TypeError, ValueError) as error:
+        raise LabelError(f"{where}: a value is not of the kind that this format has here: export it again") from error
+
+
+def as_points(rows: Any) -> Array:
+    """Pairs of numbers as an (L, 2) array, in which a point that lacks either coordinate is missing."""
+    lengths = set(map(len, rows))
+    if lengths == {3}:
+        raise LabelError("these points are 3D, with three coordinates each: aamkit needs x and y in an image")
+    if lengths - {2}:
+        raise LabelError("a point does not have exactly two coordinates: give its x and y")
+    points = np.array(rows, float).reshape(len(rows), 2)
+    points[np.isnan(points).any(axis=1)] = np.nan
+    return points
+
+
+def as_box(values: Iterable[Any]) -> Box | None:
+    """Left, top, width and height; None for a box without extent, which tools write when they have none."""
+    left, top, width, height = map(float, values)
+    return (left, top, width, height) if np.isfinite(left + top + width + height) and min(width, height) > 0 else None
+
+
+def as_size(width: Any, height: Any) -> tuple[int, int] | None:
+    """An image's size, unless the file leaves it out or writes a placeholder."""
+    size = int(float(width or 0)), int(float(height or 0))
+    return size if min(size) > 0 else None
+
+
+def by_name(pairs: Iterable[tuple[str, Array]], mend: str) -> dict[str, Array]:
+    """One object's points by name. `mend` says how this format tells several objects apart."""
+    named = [(name.strip(), point) for name, point in pairs]
+    points = dict(named)
+    if len(points) < len(named):
+        [(name, uses)] = Counter(name for name, _ in named).most_common(1)
+        raise LabelError(f"{uses} points are named {name!r}: give each landmark its own name, and {mend}")
+    return points
+
+
+def bounds(label: Label) -> Box:
+    """The label's box, or else the one round its points."""
+    if label.box or label.empty:
+        return label.box or (0.0, 0.0, 0.0, 0.0)
+    low, high = np.nanmin(label.points, axis=0), np.nanmax(label.points, axis=0)
+    return float(low[0]), float(low[1]), float(high[0] - low[0]), float(high[1] - low[1])
+
+
+def image_path(label: Label) -> Path:
+    """The file of a label that is being written."""
+    assert isinstance(label.image, Path)
+    return label.image
+
+
+def relative_image(label: Label, output: Path) -> str:
+    """The image's path from the folder of the label file, with forward slashes."""
+    image, folder = image_path(label).parent.resolve() / image_path(label).name, output.parent.resolve()
+    return Path(os.path.relpath(image, folder) if image.anchor == folder.anchor else image).as_posix()
+
+
+def known_size(label: Label) -> tuple[int, int] | None:
+    """The image's width and height, from the labels or from its file, if either has them."""
+    return label.size or (image_size(label.image) if os.path.isfile(image_path(label)) else None)  # noqa: PTH113
+
+
+def per_image(labels: Labels) -> Iterator[tuple[Label, list[Label]]]:
+    """Each image's first label, and those of its labels that have points or a box."""
+    for objects in labels.by_image().values():
+        yield objects[0], [label for label in objects if label.box or not label.empty]

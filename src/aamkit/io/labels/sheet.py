@@ -1,0 +1,144 @@
+"""Tables as spreadsheets save them: any separator, title rows, and either decimal mark."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from aamkit.core.errors import LabelError
+from aamkit.io.table import plain_text
+
+SEPARATORS = ",;\t| "
+MOST_TITLE_ROWS = 50
+DEEPLABCUT_ROWS = ("scorer", "individuals", "bodyparts", "coords")
+
+# `nose_x`, `x_nose` and `X1`, in that order of preference, so that a landmark may itself be named `x1`.
+COLUMN_STYLES = [
+    re.compile(pattern, re.IGNORECASE | re.DOTALL)
+    for pattern in (
+        r"(?P<name>.+)[ _.:-](?P<axis>[xyz])",
+        r"(?P<axis>[xyz])[ _.:-](?P<name>.+)",
+        r"(?P<axis>[xyz])(?P<name>\d*)",
+        r"(?P<name>.+)(?P<axis>[xyz])",
+    )
+]
+PIXEL_UNIT = re.compile(r"[(\[](px|pixels?)[)\]]$", re.IGNORECASE)
+# No image is 100,000 pixels wide, so only one or two digits can stand before a thousands mark.
+GROUPED = re.compile(r"[+-]?[1-9]\d?([,.'\s\N{RIGHT SINGLE QUOTATION MARK}])\d{3}(?:(?!\1)([,.])\d*)?")
+
+
+class Row(NamedTuple):
+    """A row's cells, stripped, and the line on which it ends."""
+
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table's rows from its header on, without the blank ones."""
+
+    rows: list[Row]
+    separator: str
+
+    def body(self, header: Row) -> list[Row]:
+        """The rows below a header row, each as wide as it."""
+        width = max(i + 1 for i, cell in enumerate(header.cells) if cell)
+        body = []
+        for line, cells in self.rows:
+            if line > header.line and cells[:width] != header.cells[:width]:
+                if any(cells[width:]):
+                    raise LabelError(
+                        f"line {line}: it has more cells than the header's {width}: name every column, "
+                        "and quote any cell that holds the separator, such as a number with a decimal comma"
+                    )
+                body.append(Row(line, cells[:width] + [""] * (width - len(cells))))
+        return body
+
+    def ungrouped(self, rows: Sequence[Row], columns: Sequence[int]) -> list[Row]:
+        """The given columns, without thousands marks. The table's other numbers show which mark is the decimal one."""
+        picked = [Row(line, [cells[column] for column in columns]) for line, cells in rows]
+        decimal, doubtful = set(), []
+        for line, cells in picked:
+            for column, cell in enumerate(cells):
+                if not (match := GROUPED.fullmatch(cell)):
+                    decimal.add("," if "," in cell else "." if "." in cell[1:] else "")
+                elif match[2] or match[1] not in ",.":
+                    cells[column] = cell.replace(match[1], "")
+                    decimal.add(match[2])
+                else:
+                    doubtful.append((line, cells, column, match[1]))
+        for line, cells, column, mark in doubtful:
+            if mark in decimal or (mark == "." and self.separator != ";" and "," not in decimal):
+                continue
+            if not decimal & {",", "."}:
+                raise LabelError(
+                    f"line {line}: the {mark!r} in {cells[column]} may mark thousands or decimals: "
+                    "save the table with commas between cells, decimal points and no thousands marks"
+                )
+            cells[column] = cells[column].replace(mark, "")
+        return picked
+
+
+def find_sheet(text: str) -> Sheet:
+    """Split text at the separator that gives the earliest, widest header of coordinates."""
+    headers = []
+    for separator in SEPARATORS:
+        try:
+            for index, row in enumerate(islice(_rows(text, separator), MOST_TITLE_ROWS)):
+                if strength := _header_strength(row.cells):
+                    headers.append((separator != " ", strength, -index, separator))
+        except LabelError:  # Quotes that are sound for one separator may not be for another.
+            continue
+    if not headers:
+        raise LabelError(
+            "no row names the coordinates' columns: add a header such as image,nose_x,nose_y or image,X1,Y1 "
+            "or image,landmark,x,y"
+        )
+    _, _, index, separator = max(headers)
+    return Sheet(list(islice(_rows(text, separator), -index, None)), separator)
+
+
+def coordinate_columns(header: Sequence[str]) -> dict[str, dict[str, list[int]]]:
+    """For each landmark, the columns of its x, y and z, in the style that most of the header follows.
+
+    Plain `x` and `y` have the name "".
+    """
+    styles = []
+    for style in COLUMN_STYLES:
+        landmarks: dict[str, dict[str, list[int]]] = {}
+        spellings: dict[str, str] = {}
+        for column, cell in enumerate(header):
+            if match := style.fullmatch(PIXEL_UNIT.sub("", cell).rstrip()):
+                name, axis = match["name"], match["axis"].lower()
+                # `Nose_x` and `nose_y` are a pair, unless both spellings have an x of their own.
+                first = spellings.setdefault(name.casefold(), name)
+                name = name if name in landmarks or axis in landmarks.get(first, ()) else first
+                landmarks.setdefault(name, {}).setdefault(axis, []).append(column)
+        if style is COLUMN_STYLES[-1]:  # Many words end in x or y.
+            landmarks = {name: axes for name, axes in landmarks.items() if len(axes) > 1}
+        styles.append(landmarks)
+    return max(styles, key=lambda landmarks: (_pairs(landmarks), "" in landmarks))
+
+
+def _pairs(landmarks: dict[str, dict[str, list[int]]]) -> int:
+    return sum("x" in axes and "y" in axes for axes in landmarks.values())
+
+
+def _header_strength(cells: list[str]) -> float:
+    if cells[0].lower() in DEEPLABCUT_ROWS[:3] and len(cells) > 2 and not _pairs(coordinate_columns(cells)):
+        return float("inf")
+    return _pairs(coordinate_columns(cells))
+
+
+def _rows(text: str, separator: str) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            if any(stripped := [plain_text(cell.strip()) for cell in cells]):
+                yield Row(reader.line_num, stripped)
+    except csv.Error as error:
+        raise LabelError(f"line {reader.line_num}: {error}: look for a quotation mark that is not closed") from None
