@@ -36,6 +36,8 @@ LIGHT_VARIANCE = 0.05
 MOST_EXAMPLES = 300
 # No texture is matched better than this variance, however alike the examples are.
 LEAST_NOISE = 0.01
+# Neighbouring pixels err together, so that about this many count as one.
+CORRELATION = 10.0
 # Sweeps of coordinate descent with which a projection under weights settles.
 WEIGHTED_SWEEPS = 3
 # A texture has a deviation of about 1. It is shown as this many grey levels, about mid-grey.
@@ -104,6 +106,11 @@ class AppearanceModel:
         if self.wavelets:
             return _orthonormal(np.concatenate([lighting, self.wavelets.unpack(self.modes)]))
         return np.concatenate([lighting, self.modes])
+
+    @cached_property
+    def kept(self) -> Array:
+        """The share of each parameter that its prior lets stand."""
+        return np.asarray(self.variances / (self.variances + CORRELATION * self.noise.mean()))
 
     @cached_property
     def _ones(self) -> Array:

@@ -93,6 +93,14 @@ class Warp:
         kernels.locate(self.mesh, self.checked(points), xy)
         return xy
 
+    def nearest(self, places: Array) -> Array:
+        """The index of a pixel at or near each of (..., 2) places in the mean shape's frame."""
+        column, row = np.moveaxis(np.rint((places - self.origin) / self.step).astype(int), -1, 0)
+        row = row.clip(0, len(self.mask) - 1)
+        counts = self.mask.sum(1)
+        along = (column - self.mask.argmax(1)[row]).clip(0, counts[row] - 1)
+        return np.asarray((counts.cumsum() - counts)[row] + along).clip(0, len(self) - 1)
+
     def checked(self, points: Array) -> Array:
         """A shape as kernels take it."""
         require(points.shape == self.mean.shape, "the points are not one x and y for each of the model's landmarks")
@@ -161,7 +169,7 @@ def build_warp(mean: Array, pixels: int, margin: float, kind: WarpKind = "affine
 
 
 def _nearest_on_rim(mean: Array, rim: Array, grid: Array) -> tuple[Array, Array, Array]:
-    """For (N, 2) points, the nearest point on the (S, 2) segments: (N, 3) landmarks, their weights, and the distance."""
+    """For (N, 2) points, the nearest on (S, 2) segments: its (N, 3) landmarks, their weights, and the distance."""
     z, every = as_complex(mean), np.arange(len(grid))
     span, away = z[rim[:, 1]] - z[rim[:, 0]], as_complex(grid)[:, None] - z[rim[:, 0]]
     along = ((away * span.conj()).real / (abs(span) ** 2).clip(min=1e-18)).clip(0, 1)

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from aamkit.fitters.aam import AamFitter, AamOptions, train_aam
 from aamkit.fitters.cascade.fitter import Cascade
 from aamkit.fitters.cascade.training import CascadeOptions, train_cascade
 from aamkit.fitters.protocol import Lesson
 
-MethodName: TypeAlias = Literal["cascade"]
-AnyFitter: TypeAlias = Cascade
+MethodName: TypeAlias = Literal["cascade", "aam"]
+AnyFitter: TypeAlias = Cascade | AamFitter
 """The fitters that a model file may hold."""
 
 
@@ -19,4 +20,7 @@ class Method(NamedTuple):
     train: Callable[[Lesson, Any], AnyFitter]
 
 
-METHODS: dict[MethodName, Method] = {"cascade": Method(CascadeOptions, train_cascade)}
+METHODS: dict[MethodName, Method] = {
+    "cascade": Method(CascadeOptions, train_cascade),
+    "aam": Method(AamOptions, train_aam),
+}

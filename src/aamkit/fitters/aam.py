@@ -1,0 +1,141 @@
+"""The Gauss-Newton Active Appearance Model (Matthews and Baker 2004), in its project-out and alternating forms."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, Self, TypeAlias, get_args
+
+import numpy as np
+
+from aamkit.appearance.model import CORRELATION, AppearanceModel
+from aamkit.appearance.pyramid import Pyramid
+from aamkit.core.checks import require_array
+from aamkit.core.fit import Step
+from aamkit.core.types import Array
+from aamkit.fitters.driver import Look, Stage, coarse_to_fine, stiffnesses
+from aamkit.fitters.ladder import Ladder, Rung, train_ladder
+from aamkit.fitters.options import MOST_ITERATIONS, check_choice, check_range
+from aamkit.fitters.protocol import LOOSE, Lesson, Refined, Weights
+from aamkit.fitters.views import starts_from, train_views
+from aamkit.kernels import gauss_newton as kernels
+from aamkit.shape.model import ShapeModel, Votes
+
+Form: TypeAlias = Literal["alternating", "project-out"]
+
+RUNGS = (Rung(256, 16, 0.2), Rung(768, 24, 0.1), Rung(2048, 40, 0.05), Rung(5120, 60, 0.04), Rung(12288, 60, 0.03))
+LEVELS = {"fast": 3, "default": 4, "accurate": 5}
+# A level comes in from this many of its pixels away.
+REACH = 1.5
+# The lumped Hessian is too large, the more so as the modes take up part of each motion. Steps are lengthened to suit.
+RELAXATION = 1.5
+# A pixel counts half when its squared residual is this many times the usual.
+OUTLIER = 4.0
+
+
+@dataclass(frozen=True)
+class AamOptions:
+    """Options of `method="aam"`.
+
+    Attributes:
+        form: "alternating" takes the Jacobian from the current appearance, as unseen instances need. "project-out"
+            keeps that of the mean, which is quicker and serves for one subject.
+        robust: Whether pixels that match badly count for less.
+        iterations: The most at each level.
+    """
+
+    form: Form = "alternating"
+    robust: bool = True
+    iterations: int = 10
+
+    def __post_init__(self) -> None:
+        check_choice("form", self.form, get_args(Form))
+        check_choice("robust", self.robust, (True, False))
+        check_range("iterations", self.iterations, 1, MOST_ITERATIONS)
+
+
+def gauss_newton(
+    appearance: AppearanceModel, pyramid: Pyramid, weights: Array | None = None, options: AamOptions | None = None
+) -> Look:
+    """A function from points to the votes of one Gauss-Newton step, and the cost at those points.
+
+    It keeps the appearance parameters from one call to the next. The votes count each pixel as independent, so they
+    need a stiffness of about CORRELATION. `weights` are (P,).
+    """
+    form, robust = (options.form, options.robust) if options else ("alternating", True)
+    warp, basis, noise, trust = appearance.warp, appearance.basis, appearance.noise, appearance.trust(weights)
+    parameters, template = np.zeros(len(basis)), appearance.mean.copy()
+    fixed = kernels.slopes_of(warp.grid, template) if form == "project-out" else None
+    kept = appearance.kept if fixed is None else np.ones(len(basis))
+    outlier = OUTLIER if robust else math.inf
+
+    def look(points: Array) -> tuple[Votes, float]:
+        texture = appearance.sample(pyramid, points).texture
+        residual, precision, cost = kernels.match(basis, kept, noise, trust, outlier, texture, parameters, template)
+        slopes = kernels.slopes_of(warp.grid, template) if fixed is None else fixed
+        return Votes(*kernels.votes_for(warp.mesh, slopes, residual, precision, points, RELAXATION)), cost
+
+    return look
+
+
+@dataclass(frozen=True, eq=False)
+class AamFitter:
+    """Minimises the robust residual of the texture, plus the priors on shape and appearance.
+
+    Attributes:
+        shape: The prior.
+        ladder: The appearance at each level.
+        views: (V, L, 2) moves that give further starts.
+        options: As it was trained with.
+        stiffness: Multiplies the weight of the shape prior.
+    """
+
+    shape: ShapeModel
+    ladder: Ladder
+    views: Array
+    options: AamOptions
+    stiffness: float = 1.0
+
+    def __post_init__(self) -> None:
+        require_array("the views", self.views, float, None, *self.shape.mean.shape)
+        self.ladder.require_shape(self.shape)
+
+    @property
+    def finest(self) -> float:
+        """See `Fitter`."""
+        return self.ladder.levels[-1].finest
+
+    def refine(
+        self,
+        pyramid: Pyramid,
+        start: Array,
+        prior: Votes | None = None,
+        weights: Weights | None = None,
+        *,
+        spread: float = LOOSE,
+        steps: list[Step] | None = None,
+    ) -> Refined:
+        """See `Fitter`."""
+        levels = self.ladder.levels
+
+        def stage_at(i: int) -> Stage:
+            look = gauss_newton(levels[i], pyramid, self.ladder.trust(i, weights), self.options)
+            return Stage(look, levels[i].finest, self.options.iterations, self.stiffness * CORRELATION)
+
+        reaches = [REACH * level.finest for level in levels]
+        starts = partial(starts_from, self.shape, self.views, start)
+        return coarse_to_fine(self.shape, stage_at, reaches, starts, start, prior, spread, steps)
+
+    def variants(self) -> Iterator[Iterator[Self]]:
+        """See `Fitter`."""
+        return stiffnesses(self)
+
+    def extended(self, modes: Array, variances: Array) -> Self:
+        """With further (E, D) orthonormal modes of the model's own appearance."""
+        return replace(self, ladder=self.ladder.extended(modes, variances))
+
+
+def train_aam(lesson: Lesson, options: AamOptions) -> AamFitter:
+    """Learn the appearance at each level."""
+    ladder = train_ladder(lesson, RUNGS[: LEVELS[lesson.preset]])
+    return AamFitter(lesson.shape, ladder, train_views(lesson), options, getattr(lesson.tuned, "stiffness", 1.0))
