@@ -69,11 +69,19 @@ class Warp:
         return self.mean, self.starts, self.landmarks, self.weights, self.offsets, float(self.step)
 
     @cached_property
+    def _canvas(self) -> Array:
+        return np.pad(self.mask, ((REACH + 1, 1), (REACH + 1, 0)))
+
+    @cached_property
+    def on_canvas(self) -> Array:
+        """(P,) each pixel's index on the canvas that filters work on."""
+        return np.flatnonzero(self._canvas)
+
+    @cached_property
     def grid(self) -> Grid:
         """The mask, as kernels take it."""
-        canvas = np.pad(self.mask, ((REACH + 1, 1), (REACH, 0)))
-        stride, at = canvas.shape[1], np.flatnonzero(canvas)
-        flat, index = canvas.ravel(), np.arange(len(at))
+        stride, flat, at = self._canvas.shape[1], self._canvas.ravel(), self.on_canvas
+        index = np.arange(len(at))
         run_start = np.maximum.accumulate(np.where(flat[at - 1], 0, index))
         first = np.flatnonzero((index - run_start) % WIDTH == 0)
         strips = np.stack([first, at[first], np.diff(first, append=len(at))], axis=1)

@@ -29,8 +29,6 @@ LEVELS = {"fast": 3, "default": 4, "accurate": 5}
 REACH = 1.5
 # The lumped Hessian is too large, the more so as the modes take up part of each motion. Steps are lengthened to suit.
 RELAXATION = 1.5
-# A pixel counts half when its squared residual is this many times the usual.
-OUTLIER = 4.0
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ def gauss_newton(
     parameters, template = np.zeros(len(basis)), appearance.mean.copy()
     fixed = kernels.slopes_of(warp.grid, template) if form == "project-out" else None
     kept = appearance.kept if fixed is None else np.ones(len(basis))
-    outlier = OUTLIER if robust else math.inf
+    outlier = kernels.OUTLIER if robust else math.inf
 
     def look(points: Array) -> tuple[Votes, float]:
         texture = appearance.sample(pyramid, points).texture

@@ -14,6 +14,8 @@ from aamkit.kernels.simd import WIDTH, kernel, load, maximum, splat, store, tota
 
 # A landmark is held in every direction by this share of the mean precision, so that its vote is always finite.
 DAMPING = 0.01
+# A pixel counts half when its squared residual is this many times the usual.
+OUTLIER = 4.0
 
 
 @kernel

@@ -52,7 +52,7 @@ def locate(mesh: Mesh, points: Array, xy: Array) -> float:
 
 
 @kernel
-def _spread(grid: Grid, values: Array) -> Array:
+def spread(grid: Grid, values: Array) -> Array:
     """The canvas of a patch."""
     strips, stride, tables = grid
     canvas = np.zeros(strips[-1, 1] + (REACH + 1) * stride + 3 * WIDTH, np.float32)
@@ -71,7 +71,7 @@ def _spread(grid: Grid, values: Array) -> Array:
 def blur(grid: Grid, values: Array) -> Array:
     """The local mean of a patch, under triangular weights. WIDTH spare elements follow it."""
     strips, stride, tables = grid
-    canvas = _spread(grid, values)
+    canvas = spread(grid, values)
     # Each sum lands REACH elements early, on what is no longer needed.
     for at in range(0, len(canvas) - 2 * WIDTH, WIDTH):
         row = (REACH + 1) * load(canvas, at + REACH)
@@ -94,7 +94,7 @@ def blur(grid: Grid, values: Array) -> Array:
 def gradient(grid: Grid, values: Array) -> Array:
     """The (2, P + WIDTH) change of a patch per pixel along x and y; zero on the rim."""
     strips, stride, tables = grid
-    canvas = _spread(grid, values)
+    canvas = spread(grid, values)
     out = np.empty((2, tables.shape[1] + WIDTH), np.float32)
     for k in range(len(strips)):
         first, at = strips[k, 0], strips[k, 1]

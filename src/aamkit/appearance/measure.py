@@ -1,0 +1,136 @@
+"""Feature-texture similarity, after Fan and Sung (2000): how far a shape is from the edges, and from the texture."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from aamkit.appearance.example import Example
+from aamkit.appearance.model import MOST_EXAMPLES, AppearanceModel, sample_patch, thinned
+from aamkit.appearance.pyramid import Pyramid
+from aamkit.appearance.warp import Warp
+from aamkit.core.checks import require, require_array, require_indices
+from aamkit.core.types import Array
+from aamkit.kernels import edges as kernels
+from aamkit.kernels.edges import CAP, DIRECTIONS, LABELS
+from aamkit.kernels.gauss_newton import OUTLIER, lump, match
+from aamkit.kernels.simd import WIDTH
+from aamkit.shape.model import Votes
+
+# One pixel of the patch in this many becomes a feature point, at the most.
+PIXELS_PER_FEATURE = 14
+# No edge is placed better than this variance, in pixels of the patch.
+LEAST_VARIANCE = 0.1
+# The texture difference varies about this many times more than the structural one, between good fits and bad.
+TEXTURE_SCALE = 3.0
+
+
+class Difference(NamedTuple):
+    """How unlike the object an image is under a shape.
+
+    Attributes:
+        structure: The mean length of the correspondence map, from 0 to 1 for no match at all.
+        texture: The robust mean square of what the texture basis leaves, over what it usually leaves.
+        matches: The correspondence map: for each feature point, its edge's unit normal and the distance along it.
+    """
+
+    structure: float
+    texture: float
+    matches: Array
+
+    @property
+    def total(self) -> float:
+        """The combined measure."""
+        return self.structure + self.texture / TEXTURE_SCALE
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """The points of a patch at which the examples show an edge.
+
+    Attributes:
+        sites: (F, 3) int32: each point's index in the patch and on its canvas, and its kind of edge.
+        details: (F, 3) each point's sub-pixel x and y, and its weight in the measure.
+        precisions: (F,) of the distance to its edge in the examples.
+    """
+
+    sites: Array
+    details: Array
+    precisions: Array
+
+    def __post_init__(self) -> None:
+        require_array("the feature points", self.sites, np.int32, None, 3)
+        require_array("the feature points' details", self.details, float, len(self.sites), 3)
+        require_array("the feature points' precisions", self.precisions, float, len(self.sites))
+        require_indices("the kinds of edge", self.sites[:, 2], WIDTH)
+
+    def require_patch(self, warp: Warp) -> None:
+        """Require that the points lie in the patch of a warp."""
+        require_indices("the feature points", self.sites[:, 0], len(warp))
+        require(np.array_equal(self.sites[:, 1], warp.on_canvas[self.sites[:, 0]]), "the feature points are misplaced")
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """An appearance model, and feature points in its patch."""
+
+    appearance: AppearanceModel
+    features: Features
+
+    def __post_init__(self) -> None:
+        self.features.require_patch(self.appearance.warp)
+
+    def compare(self, pyramid: Pyramid, points: Array, weights: Array | None = None) -> Difference:
+        """The difference under (L, 2) points, with (P,) `weights` on the pixels of the patch."""
+        model, features = self.appearance, self.features
+        (texture, grey, _), trust = model.sample(pyramid, points), model.trust(weights)
+        matches, structure = kernels.correspond(model.warp.grid, grey, features.sites, features.details, trust)
+        state = np.zeros(len(model.variances)), model.mean.copy()
+        left = match(model.basis, model.kept, model.noise, trust, OUTLIER, texture, *state)[2]
+        return Difference(structure, left, matches)
+
+    def votes(self, difference: Difference, points: Array, weights: Array | None = None) -> Votes:
+        """Where the correspondence map found at these points says that the landmarks belong."""
+        trust = self.appearance.trust(weights)
+        field = kernels.pulls(self.features.sites, difference.matches, self.features.precisions, trust)
+        return Votes(*lump(self.appearance.warp.mesh, field, points))
+
+
+def train_measure(examples: list[Example], appearance: AppearanceModel) -> Measure:
+    """The measure for an appearance model. Its cost is in proportion to the pixels of that model's patch."""
+    return Measure(appearance, train_features(examples, appearance.warp))
+
+
+def edge_distances(warp: Warp, grey: Array) -> Array:
+    """(N, WIDTH): from each place on a patch's canvas to each kind of edge, as a share of the longest match."""
+    return np.asarray(kernels.distance_transform(warp.grid, kernels.find_edges(warp.grid, grey)) / (CAP * LABELS))
+
+
+def train_features(examples: list[Example], warp: Warp) -> Features:
+    """Choose the points of a patch that lie much nearer to some kind of edge than chance has it."""
+    greys = [
+        sample_patch(warp, "intensity", each.pyramid, each.points).grey for each in thinned(examples, MOST_EXAMPLES)
+    ]
+    usual = np.asarray(sum(edge_distances(warp, grey) for grey in greys))[warp.on_canvas] / len(greys)
+    gains = usual.mean(0) - usual
+    gain, cells = gains.max(1), np.argwhere(warp.mask) + 1
+    taken, chosen = np.zeros(np.add(warp.mask.shape, 2), bool), list[int]()
+    for pixel in np.argsort(-gain, kind="stable").tolist():
+        row, column = cells[pixel].tolist()
+        if not taken[row, column]:
+            taken[row - 1 : row + 2, column - 1 : column + 2] = True
+            chosen.append(pixel)
+            if len(chosen) * PIXELS_PER_FEATURE >= len(warp):
+                break
+    sites = np.stack([chosen, warp.on_canvas[chosen], gains[chosen].argmax(1)], axis=1).astype(np.int32)
+
+    details, ones = np.zeros((len(sites), 3)), np.ones(len(warp), np.float32)
+    matches = np.array([kernels.correspond(warp.grid, grey, sites, details, ones)[0] for grey in greys])
+    normals = DIRECTIONS[:2, sites[:, 2]].T
+    along = matches[..., 2] * np.sign((matches[..., :2] * normals).sum(2))
+    matched = matches[..., :2].any(2)
+    near = matched / (1 + np.square(along))
+    shift = (near * along).sum(0) / (near.sum(0) + 1e-9)
+    variance = np.where(matched, np.square(along - shift), 1.0).mean(0)
+    details[:, :2], details[:, 2] = normals * shift[:, None], gain[chosen].clip(min=1e-3)
+    return Features(sites, details, 1 / (variance + LEAST_VARIANCE))
