@@ -2,12 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
+from operator import mul
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from aamkit.appearance.measure import Measure
 from aamkit.appearance.model import AppearanceModel
 from aamkit.appearance.pyramid import Pyramid
+from aamkit.appearance.warp import Warp
 from aamkit.core.checks import require, require_array
 from aamkit.core.types import Array
 from aamkit.finding.finder import Finder
@@ -16,32 +20,50 @@ from aamkit.kernels import verifier as kernels
 from aamkit.kernels.posterior import pose_of
 from aamkit.shape.model import ShapeModel
 
+# A fit whose log odds are beyond this, either way, gets no closer look.
+DECISIVE = 3.0
 # Without calibration the finder's score decides, as it alone has a known scale: the score at which the odds are even,
 # and the log odds that a whole unit of it adds.
-CAUTIOUS_SCORE, CAUTIOUS_SLOPE = 0.35, 6.0
+CAUTIOUS_SCORE, CAUTIOUS_SLOPE = 0.35, 4.0
 # Without calibration a radius is this many of the fitter's deviations, and at least this share of the object's size.
 CAUTIOUS_DEVIATIONS, CAUTIOUS_RADIUS = 3.0, 0.06
-# The score is scaled up for what is hidden, as if at least this share were in view.
+# The finder's score is scaled up for what is hidden, as if at least this share were in view.
 LEAST_VISIBLE = 0.5
 # The points of a fit that is surely wrong may be off by this share of the object's size.
 WRONG_RADIUS = 0.3
+# A landmark's surroundings reach this many pixels of the patch either way.
+AROUND = 2
 ALL_TRUSTED = np.empty(0)
 
 
 class Signs(NamedTuple):
-    """What is known of a fit. Each is larger for a worse one.
+    """What is quickly seen of a fit. Each is larger for a worse one.
 
     Attributes:
-        unlike: One less the finder's score where the fit lies.
         cost: The logarithm of the fitter's cost.
+        unexplained: The share of the texture that the appearance model leaves.
+        unlike: One less the texture's correlation with the mean.
         spread: The logarithm of the points' mean deviation, as a share of the object's size.
         strange: The logarithm of the shape's Mahalanobis distance.
     """
 
-    unlike: float
     cost: float
+    unexplained: float
+    unlike: float
     spread: float
     strange: float
+
+
+class CloserSigns(NamedTuple):
+    """What takes longer to see. Each is larger for a worse fit.
+
+    Attributes:
+        background: One less the finder's score where the fit lies.
+        difference: The feature-texture measure.
+    """
+
+    background: float
+    difference: float
 
 
 class Verdict(NamedTuple):
@@ -53,57 +75,62 @@ class Verdict(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Verifier:
-    """A logistic model of a fit's signs, and a power law from the fitter's deviations to radii.
+class Logistic:
+    """The log odds of a good fit, as `even - sum(slopes * signs)`."""
+
+    even: float
+    slopes: tuple[float, ...]
+
+    def odds(self, signs: tuple[float, ...]) -> float:
+        """The log odds for one fit's signs."""
+        return float(self.even - sum(map(mul, self.slopes, signs)))
+
+
+@dataclass(frozen=True, eq=False)
+class Radii:
+    """A radius, as a share of the object's size, is `gain * exp(sum(powers * causes))`, and at least `least`.
 
     Attributes:
-        finder: Scores the place of a fit.
-        odds: The log odds of a good fit are `odds - sum(slopes * signs)`.
-        slopes: One for each of `Signs`.
-        gains: (L,) a radius, as a share of the object's size, is `gain * deviation**power * cost**cost_power`.
-        power: See `gains`.
-        cost_power: See `gains`.
-        least_radius: As a share of the object's size.
+        gains: (L,) one for each landmark.
+        powers: For the point's two doubts, and for the fit's signs `cost` and `unexplained`.
+        least: As a share of the object's size.
+    """
+
+    gains: Array
+    powers: tuple[float, ...]
+    least: float
+
+
+@dataclass(frozen=True, eq=False)
+class Verifier:
+    """Judges a fit at a glance and, if that leaves doubt, by the finder and the feature-texture measure too.
+
+    Attributes:
+        finder: The model's.
+        measure: On a small patch of its own; None without calibration.
+        glance: Weighs `Signs`.
+        closer: Weighs `Signs` followed by `CloserSigns`.
+        radii: The rule for each point's radius.
     """
 
     finder: Finder
-    odds: float
-    slopes: tuple[float, ...]
-    gains: Array
-    power: float
-    cost_power: float
-    least_radius: float
+    measure: Measure | None
+    glance: Logistic
+    closer: Logistic
+    radii: Radii
 
     def __post_init__(self) -> None:
-        require_array("the verifier's gains", self.gains, float, len(self.finder.window.outline))
-        require(len(self.slopes) == len(Signs._fields), "the verifier weighs other signs than there are")
+        require_array("the verifier's gains", self.radii.gains, float, len(self.finder.window.outline))
+        counts = len(self.glance.slopes), len(self.closer.slopes) - len(CloserSigns._fields), len(self.radii.powers)
+        require(counts == (len(Signs._fields), len(Signs._fields), 4), "the verifier weighs other signs than there are")
 
     @classmethod
     def cautious(cls, finder: Finder) -> Self:
         """A verifier that needs no held-out images. It is never very sure, and its radii are wide."""
-        slopes = (CAUTIOUS_SLOPE,) + (0.0,) * (len(Signs._fields) - 1)
-        gains = np.full(len(finder.window.outline), CAUTIOUS_DEVIATIONS)
-        return cls(finder, CAUTIOUS_SLOPE * (1 - CAUTIOUS_SCORE), slopes, gains, 1.0, 0.0, CAUTIOUS_RADIUS)
-
-    def observe(
-        self,
-        shape: ShapeModel,
-        appearance: AppearanceModel,
-        pyramid: Pyramid,
-        refined: Refined,
-        weights: Weights | None = None,
-    ) -> tuple[Signs, Array, float]:
-        """A fit's signs, the (L,) deviations of its points as a share of its size, and that size."""
-        pose = a, b, x, y = pose_of(shape.mean, refined.points)
-        size, deviations = math.hypot(a, b), np.empty(len(shape.mean))
-        trust = ALL_TRUSTED if weights is None else np.ascontiguousarray(weights.points, float)
-        spread = kernels.spreads(refined.precision, size, trust, deviations)
-        strange = kernels.strangeness(shape.mean, shape.basis, shape.floor, pose, refined.points)
-        score = self.finder.score(pyramid, *self.finder.window.place_of(complex(a, b), complex(x, y)))
-        if weights is not None:
-            score /= max(float(trust.mean()), LEAST_VISIBLE)
-        signs = Signs(1 - score, math.log(refined.cost + 1e-12), math.log(spread), math.log1p(strange) / 2)
-        return signs, deviations, size
+        unknown = (0.0,) * len(Signs._fields)
+        closer = Logistic(CAUTIOUS_SLOPE * (1 - CAUTIOUS_SCORE), unknown + CloserSigns(CAUTIOUS_SLOPE, 0.0))
+        radii = Radii(np.full(len(finder.window.outline), CAUTIOUS_DEVIATIONS), (1.0, 0.0, 0.0, 0.0), CAUTIOUS_RADIUS)
+        return cls(finder, None, Logistic(0.0, unknown), closer, radii)
 
     def assess(
         self,
@@ -114,11 +141,60 @@ class Verifier:
         weights: Weights | None = None,
     ) -> Verdict:
         """Judge a fit, leaving out what `weights` say is hidden."""
-        signs, deviations, size = self.observe(shape, appearance, pyramid, refined, weights)
-        odds = self.odds - sum([slope * sign for slope, sign in zip(self.slopes, signs, strict=True)])
+        signs, doubts, size = observe(shape, appearance, pyramid, refined, weights)
+        odds = self.glance.odds(signs)
         if not math.isfinite(odds + size):
-            return Verdict(0.0, False, np.full(len(deviations), np.inf))
+            return Verdict(0.0, False, np.full(len(refined.points), np.inf))
+        if abs(odds) < DECISIVE:
+            odds = self.closer.odds(signs + self.look_closer(shape, pyramid, refined.points, weights))
         confidence = math.exp(min(odds, 0)) / (1 + math.exp(-abs(odds)))
-        radius = deviations**self.power * self.gains * (size * math.exp(self.cost_power * signs.cost))
-        least = max(self.least_radius, WRONG_RADIUS * max(1 - 2 * confidence, 0) ** 2)
-        return Verdict(confidence, odds > 0, np.maximum(radius, least * size))
+        first, second, cost, unexplained = self.radii.powers
+        scale = size * math.exp(cost * signs.cost + unexplained * signs.unexplained)
+        least = size * max(self.radii.least, WRONG_RADIUS * max(1 - 2 * confidence, 0) ** 2)
+        return Verdict(confidence, odds > 0, kernels.radii(doubts, first, second, self.radii.gains, scale, least))
+
+    def look_closer(
+        self, shape: ShapeModel, pyramid: Pyramid, points: Array, weights: Weights | None = None
+    ) -> CloserSigns:
+        """The further signs of (L, 2) points."""
+        score, trust = self.finder.score(pyramid, *self.finder.window.place_of(*shape.pose(points))), None
+        if weights is not None:
+            score /= max(float(weights.points.mean()), LEAST_VISIBLE)
+        if self.measure is None:
+            return CloserSigns(1 - score, 0.0)
+        if weights is not None:
+            trust = weights.points[_nearest_landmarks(self.measure.appearance.warp)] + 1e-3
+        return CloserSigns(1 - score, self.measure.compare(pyramid, points, trust).structure)
+
+
+def observe(
+    shape: ShapeModel, appearance: AppearanceModel, pyramid: Pyramid, refined: Refined, weights: Weights | None = None
+) -> tuple[Signs, Array, float]:
+    """A fit's signs, its points' doubts, and its size in pixels.
+
+    The doubts are (2, L) logarithms: of the fitter's deviation as a share of the size, and of the mean squared texture
+    residual round the point.
+    """
+    points, precision, cost = refined
+    texture = appearance.sample(pyramid, points).texture
+    pose = a, b, _, _ = pose_of(shape.mean, points)
+    size, doubts = math.hypot(a, b), np.empty((2, len(points)))
+    trust, pixels = (ALL_TRUSTED, None) if weights is None else (np.array(weights.points, float), weights.pixels)
+    spread = kernels.spreads(precision, size, trust, doubts[0])
+    strange = math.log1p(kernels.strangeness(shape.mean, shape.basis, shape.floor, pose, points)) / 2
+    residual, near = appearance.explain(texture, pixels)[1], _surroundings(appearance.warp)
+    left, likeness = kernels.misfits(texture, appearance.mean, residual, appearance.trust(pixels), near, doubts[1])
+    return Signs(math.log(cost + 1e-12), left, 1 - likeness, spread, strange), doubts, size
+
+
+@lru_cache(16)
+def _surroundings(warp: Warp) -> Array:
+    """(L, K) the pixels of a patch round each landmark."""
+    steps = np.indices((2 * AROUND + 1,) * 2).reshape(2, -1).T - AROUND
+    return np.ascontiguousarray(warp.nearest(warp.mean[:, None] + warp.step * steps), np.int32)
+
+
+@lru_cache(16)
+def _nearest_landmarks(warp: Warp) -> Array:
+    """(P,) the landmark nearest to each pixel of a patch."""
+    return np.asarray(np.linalg.norm(warp.pixels[:, None] - warp.mean, axis=2).argmin(1))

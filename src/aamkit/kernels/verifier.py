@@ -1,4 +1,4 @@
-"""What a fitted shape and its precision say about the fit."""
+"""What a fitted shape, its precision and the texture under it say about the fit."""
 
 import numpy as np
 
@@ -8,19 +8,24 @@ from aamkit.kernels.simd import WIDTH, kernel, load, splat, total
 
 # A point's standard deviation is held between these shares of the object's size. NaN counts as the second.
 LEAST_SPREAD, MOST_SPREAD = 1e-5, 1.0
+# Added to a mean square of texture, whose own is about 1, so that a blank patch is not taken to be explained.
+GRAIN = 0.02
 
 
 @kernel
 def spreads(precision: Array, size: float, trust: Array, out: Array) -> float:
-    """Write each point's root mean square deviation, as a share of `size`, and give their mean weighted by `trust`."""
+    """Write the logarithm of each point's root mean square deviation, as a share of `size`.
+
+    The result is that of their mean under (L,) `trust`, which may be empty for equal weights.
+    """
     weighted = weight = 0.0
-    for i in range(len(out)):
+    for i in range(min(len(out), len(precision))):
         xx, xy, yy = precision[i, 0, 0], precision[i, 0, 1], precision[i, 1, 1]
         spread = np.sqrt((xx + yy) / (xx * yy - xy * xy)) / size
-        out[i] = max(spread, LEAST_SPREAD) if spread < MOST_SPREAD else MOST_SPREAD
+        spread = max(spread, LEAST_SPREAD) if spread < MOST_SPREAD else MOST_SPREAD
         share = trust[i] + 1e-9 if i < len(trust) else 1.0
-        weighted, weight = weighted + share * out[i], weight + share
-    return weighted / weight
+        out[i], weighted, weight = np.log(spread), weighted + share * spread, weight + share
+    return float(np.log(weighted / weight))
 
 
 @kernel
@@ -38,3 +43,36 @@ def strangeness(mean: Array, basis: Array, floor: float, pose: Similarity, point
             along, variance = along + deviations[i] * column, variance + column * column
         distance += total(along * along / ((variance + 1e-20) * (variance + floor)))
     return distance
+
+
+@kernel
+def misfits(texture: Array, mean: Array, residual: Array, trust: Array, near: Array, out: Array) -> tuple[float, float]:
+    """The share of a (D,) texture that is left in its residual, and its correlation with the mean, under (P,) `trust`.
+
+    `out` (L,) gets the logarithm of the mean squared residual in each landmark's (L, K) `near` pixels.
+    """
+    count = len(trust)
+    own = left = usual = common = weight = splat(0)
+    for channel in range(0, len(texture), count):
+        for i in range(channel, channel + count, WIDTH):
+            t, m, r, w = load(texture, i), load(mean, i), load(residual, i), load(trust, i - channel)
+            own, left, usual, common = own + w * t * t, left + w * r * r, usual + w * m * m, common + w * t * m
+            weight += w
+    for k in range(len(near)):
+        local = np.float32(0)
+        for channel in range(0, len(texture), count):
+            for j in range(near.shape[1]):
+                local += residual[np.uintp(channel + near[k, j])] ** 2
+        out[k] = np.log(local * count / (len(texture) * near.shape[1]) + GRAIN)
+    grain = GRAIN * total(weight) + 1e-9
+    energy = total(own) + grain
+    return (total(left) + grain) / energy, total(common) / np.sqrt(energy * (total(usual) + grain))
+
+
+@kernel
+def radii(doubts: Array, first: float, second: float, gains: Array, scale: float, least: float) -> Array:
+    """`scale * gains * exp(first * doubts[0] + second * doubts[1])`, and at least `least`."""
+    out = np.empty(doubts.shape[1])
+    for i in range(min(len(out), len(gains))):
+        out[i] = max(scale * gains[i] * np.exp(first * doubts[0, i] + second * doubts[1, i]), least)
+    return out

@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from aamkit.appearance.example import Example
+from aamkit.appearance.measure import train_measure
+from aamkit.appearance.model import thinned, train_appearance
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.types import Array
 from aamkit.finding.clutter import clutter
 from aamkit.finding.finder import sizes_between
-from aamkit.finding.verifier import Signs, Verifier
+from aamkit.finding.verifier import CloserSigns, Logistic, Radii, Signs, Verifier, observe
 from aamkit.fitters.protocol import START_REACH, loose_start
 from aamkit.model import Model
 from aamkit.shape.procrustes import as_complex, as_points
@@ -29,30 +31,41 @@ GOOD, GOOD_RANGE, BAD, BAD_RANGE = 2.5, (0.01, 0.08), 5.0, (0.02, 0.14)
 # The penalty on the squared slopes of standardised signs. It spreads the weight over all signs that tell.
 SLOPE_PENALTY = 0.01
 COVERAGE = 0.9
-# A landmark's own errors count as much as the common rule once there are this many images.
-OWN_GAIN_IMAGES = 6.0
-# Held-out images show too few hidden points to say how radius grows with deviation, so the power stays near 1.
-POWER_RANGE, COST_POWER_RANGE = (0.75, 1.25), (0.0, 1.0)
+# What the powers of a radius are taken to be until the errors say otherwise, and the deviation of that belief. Held-out
+# images show too few hidden points to say how a radius grows with the fitter's deviation, so that power stays near 1.
+POWERS, POWER_DEVIATIONS = np.array([1.0, 0.1, 0.3, 0.3]), np.array([0.15, 0.1, 0.5, 0.5])
+LEAST_POWERS = np.array([0.7, 0.0, 0.0, 0.0])
+# The most independent errors that one image gives.
+POINTS_WORTH = 12
+# The logarithms of landmarks' gains differ by at least this deviation.
+LEAST_OWN = 0.08
+# The patch on which the feature-texture measure is taken, and the examples that it is learned from.
+MEASURE_PIXELS, MEASURE_MODES, MEASURE_EXAMPLES = 1024, 2, 60
 
 
 class Trial(NamedTuple):
     """A fit whose truth is known.
 
     Attributes:
-        signs: What the verifier sees.
-        deviations: (L,) the fitter's, as a share of the fit's size.
-        gaps: (L,) from the truth, in the same unit; NaN for unlabelled points, and infinite where there is no object.
+        signs: What the verifier sees at a glance.
+        closer: What it sees on a closer look.
+        doubts: (2, L) what it sees of each point.
+        gaps: (L,) from the truth, as a share of the size; NaN for unlabelled points, infinite if there is no object.
     """
 
     signs: Signs
-    deviations: Array
+    closer: CloserSigns
+    doubts: Array
     gaps: Array
 
 
 def calibrate(folds: list[Fold], seed: int) -> Verifier:
     """The verifier for a model, from drafts that carry its finder, each with the examples that it has not seen."""
-    rng, cautious = np.random.default_rng(seed), Verifier.cautious(folds[0][0].finder)
+    rng, first = np.random.default_rng(seed), folds[0][0]
     cases = [(model, example) for model, examples in folds for example in examples]
+    some = thinned([example for _, example in cases], MEASURE_EXAMPLES)
+    measure = train_measure(some, train_appearance(some, first.shape, pixels=MEASURE_PIXELS, modes=MEASURE_MODES))
+    cautious = replace(Verifier.cautious(first.finder), measure=measure)
     order = np.resize(rng.permutation(len(cases)), min(max(len(cases), LEAST_FITS), MOST_FITS))
     usual = [_from_box(cautious, *cases[i], rng) for i in order]
     wrong = [_from_elsewhere(cautious, *cases[i], rng) for i in order]
@@ -61,21 +74,22 @@ def calibrate(folds: list[Fold], seed: int) -> Verifier:
     errors = np.array([np.nanmean(trial.gaps) for trial in usual + wrong])
     typical = np.median(errors[: len(usual)])
     good, bad = errors <= np.clip(GOOD * typical, *GOOD_RANGE), errors >= np.clip(BAD * typical, *BAD_RANGE)
-    verifier = _with_radii(cautious, usual, min(len(cases), len(usual)))
+    radii = _radii(usual[: len(cases)], usual)
     if good.sum() < len(usual) / 4 or not bad.any():
-        return verifier
-    signs = np.array([trial.signs for trial in usual + wrong])
-    odds, slopes = _logistic(signs[good], signs[bad])
-    return replace(verifier, odds=odds, slopes=tuple(slopes.tolist()))
+        return replace(cautious, measure=None, radii=radii)
+    signs = np.array([trial.signs + trial.closer for trial in usual + wrong])
+    glance, closer = (_logistic(part[good], part[bad]) for part in (signs[:, : len(Signs._fields)], signs))
+    return replace(cautious, glance=glance, closer=closer, radii=radii)
 
 
 def _attempt(verifier: Verifier, model: Model, pyramid: Pyramid, start: Array, truth: Example | None) -> Trial:
     refined = model.refine(pyramid, start)
-    signs, deviations, size = verifier.observe(model.shape, model.appearance, pyramid, refined)
+    signs, doubts, size = observe(model.shape, model.appearance, pyramid, refined)
+    closer = verifier.look_closer(model.shape, pyramid, refined.points)
     if truth is None:
-        return Trial(signs, deviations, np.full(len(start), np.inf))
+        return Trial(signs, closer, doubts, np.full(len(start), np.inf))
     gaps = np.linalg.norm(refined.points - truth.points, axis=1) / size
-    return Trial(signs, deviations, np.where(truth.known, gaps, np.nan))
+    return Trial(signs, closer, doubts, np.where(truth.known, gaps, np.nan))
 
 
 def _from_box(verifier: Verifier, model: Model, example: Example, rng: np.random.Generator) -> Trial:
@@ -104,8 +118,8 @@ def _on_clutter(verifier: Verifier, models: list[Model], rng: np.random.Generato
             yield _attempt(verifier, models[i % len(models)], pyramid, finder.start(place), None)
 
 
-def _logistic(good: Array, bad: Array) -> tuple[float, Array]:
-    """The `odds` and `slopes` that tell two equally likely sets of signs apart. No slope is negative."""
+def _logistic(good: Array, bad: Array) -> Logistic:
+    """What tells two equally likely sets of signs apart. No slope is negative."""
     signs = np.vstack([good, bad])
     middle, scale = (good.mean(0) + bad.mean(0)) / 2, signs.std(0) + 1e-9
     design = np.column_stack([np.ones(len(signs)), (middle - signs) / scale])
@@ -119,27 +133,27 @@ def _logistic(good: Array, bad: Array) -> tuple[float, Array]:
             curvature = design.T * (share * chance * (1 - chance)) @ design + penalty
             weights += np.linalg.solve(curvature, design.T @ (share * (target - chance)) - penalty @ weights)
         if weights[1:].min() >= 0:
-            return float(weights[0] + weights[1:] @ (middle / scale)), weights[1:] / scale
+            return Logistic(float(weights[0] + weights[1:] @ (middle / scale)), tuple((weights[1:] / scale).tolist()))
         design[:, 1 + weights[1:].argmin()] = 0
 
 
-def _with_radii(verifier: Verifier, trials: list[Trial], images: int) -> Verifier:
-    """Fit the power law to the gaps of trials on this many images, and scale it to cover nine in ten."""
+def _radii(distinct: list[Trial], trials: list[Trial]) -> Radii:
+    """Fit the rule to the gaps of trials, of which `distinct` are each on another image, to cover nine in ten."""
     gaps = np.ma.masked_invalid([trial.gaps for trial in trials])
     logs = np.ma.log(gaps + 0.2 * np.ma.median(gaps) + 1e-9)
-    deviations = np.log([trial.deviations for trial in trials])
-    costs = np.array([[trial.signs.cost] for trial in trials])
-    power = _slope(deviations - deviations.mean(0), logs - logs.mean(0), POWER_RANGE)
-    rest = logs - power * deviations
-    cost_power = _slope(costs - costs.mean(), rest - rest.mean(0), COST_POWER_RANGE)
-    rest -= cost_power * costs
-    seen = rest.count(0) * images / len(trials)
-    own = np.ma.filled(rest.mean(0) - rest.mean(), 0) * seen / (seen + OWN_GAIN_IMAGES)
-    ratios = gaps / np.exp(own + power * deviations + cost_power * costs)
-    gains = np.exp(own) * np.quantile(ratios.compressed(), COVERAGE)
-    return replace(verifier, gains=gains, power=power, cost_power=cost_power, least_radius=0.0)
+    causes = np.array([np.broadcast_arrays(*trial.doubts, *trial.signs[:2]) for trial in trials]).transpose(0, 2, 1)
 
+    # A Bayesian regression within each landmark. The errors of one image are alike, so it counts as a few points.
+    x, y = (causes - causes.mean(0))[~np.ma.getmaskarray(gaps)], (logs - logs.mean(0)).compressed()
+    worth = min(gaps.shape[1], POINTS_WORTH) * len(distinct) / (len(y) * (y.var() + 1e-3))
+    belief = np.diag(POWER_DEVIATIONS**-2)
+    powers = np.linalg.solve(worth * x.T @ x + belief, worth * x.T @ y + belief @ POWERS).clip(LEAST_POWERS)
 
-def _slope(x: Array, y: Array, limits: tuple[float, float]) -> float:
-    x = np.broadcast_to(x, y.shape)
-    return float(np.clip((x * y).sum() / ((x * x).sum() + 1e-9), *limits))
+    # Each landmark keeps as much of its own gain as is not chance.
+    rest = logs - causes @ powers
+    own = np.ma.filled(rest.mean(0) - rest.mean(), 0)
+    chance = (rest - own).var() / (np.isfinite([trial.gaps for trial in distinct]).sum(0) + 1e-9) + 1e-9
+    real = max(own.var() - np.median(chance), LEAST_OWN**2)
+    own *= real / (real + chance)
+    ratios = gaps / np.exp(own + causes @ powers)
+    return Radii(np.exp(own) * np.quantile(ratios.compressed(), COVERAGE), tuple(powers.tolist()), 0.0)
