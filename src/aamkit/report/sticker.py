@@ -23,7 +23,7 @@ SPAN = 1.8  # The side of a sticker's square, as a multiple of the object's size
 TEMPLATE_SIDE = 900
 MAX_STICKER_PIXELS = 64_000_000
 LARGEST_SIDE, SMALLEST_SIDE = 2048, 32  # of the copies that are kept for objects near and far
-COARSENESS = 4  # The bending is worked out at one pixel in so many, and interpolated between.
+CELLS = 160  # The bending is worked out at about so many places across the square, and interpolated between them.
 # Corners and points along the sides of the square, from -1 to 1. They follow the pose, and hold the sticker's rim.
 RIM = np.array([(x, y) for x in np.linspace(-1, 1, 5) for y in np.linspace(-1, 1, 5) if 1 in (abs(x), abs(y))])
 
@@ -84,10 +84,11 @@ class Sticker:
             return None
         level = min(self._levels, key=lambda copy: abs(np.log(len(copy) / (abs(factor[0]) + 1))))
         height, width = layer.pixels.shape[:2]
-        rows, columns = height // COARSENESS + 3, width // COARSENESS + 3
-        coarse = (corners - layer.corner + 0.5) / COARSENESS + 0.5  # with one pixel to spare on each side
+        cell = max(1, round(min(abs(factor[0]), max(frame_shape)) / CELLS))
+        rows, columns = height // cell + 3, width // cell + 3
+        coarse = (corners - layer.corner + 0.5) / cell + 0.5  # with one pixel to spare on each side
         source = self._sources(coarse, rows, columns, side[0]) * np.float32(len(level)) - np.float32(0.5)
-        fine = cv2.resize(source, None, fx=COARSENESS, fy=COARSENESS)[COARSENESS:, COARSENESS:][:height, :width]
+        fine = cv2.resize(source, None, fx=cell, fy=cell)[cell:, cell:][:height, :width]
         return layer._replace(pixels=cv2.remap(level, fine, None, cv2.INTER_LINEAR))  # type: ignore[call-overload]
 
     def _sources(self, corners: Array, rows: int, columns: int, side: int) -> Array:

@@ -72,7 +72,7 @@ function exploreModes(section) {
   }, 1);
   section.querySelector("[type=button]").addEventListener("click", () => {
     const normal = () => Math.sqrt(-2 * Math.log(1 - Math.random())) * Math.cos(2 * Math.PI * Math.random());
-    sliders.forEach((slider, m) => { slider.value = m >= data.firstRandom ? normal() : 0; });
+    sliders.forEach((slider, m) => { slider.value = m < data.independent ? normal() : 0; });
     redraw();
   });
 }

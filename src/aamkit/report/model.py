@@ -1,0 +1,77 @@
+"""The report of a model."""
+
+from functools import partial
+
+import numpy as np
+
+from aamkit.core.types import PathName
+from aamkit.model import Model
+from aamkit.report.modes import families, page_data
+from aamkit.report.page import picture_address, plot_address, write_page
+from aamkit.report.plots import plot_error_curve, plot_landmark_errors, plot_variances
+from aamkit.report.sheet import comparison
+from aamkit.workflows.scores import FAILURE, Evaluation
+
+WORST_SHOWN = 8
+
+
+def write_report(path: PathName, model: Model, evaluation: Evaluation | None = None, title: str = "Model") -> None:
+    """Write one HTML page, which works offline, of a model's modes and, given an evaluation, its errors.
+
+    With an evaluation the page holds close-ups of the worst images, and their names.
+    """
+    modes = families(model)
+    write_page(
+        path,
+        "model.html",
+        title=title,
+        facts=_facts(model),
+        families={name: (each.variances / each.variances.sum())[: len(each.changes)] for name, each in modes.items()},
+        variances={name: plot_address(partial(plot_variances, each.variances)) for name, each in modes.items()},
+        weights=[],
+        data=page_data(model, modes),
+        test=evaluation and _test(evaluation),
+    )
+
+
+def _facts(model: Model) -> dict[str, str]:
+    facts = {
+        "Method": f"{model.method}, {model.preset}",
+        "Landmarks": str(len(model.names)),
+        "Examples": str(model.summary.examples),
+        "Texture": model.appearance.texture,
+        "Rotation": f"±{model.rotation:.0f}°" + (", mirrored too" if model.mirror else ""),
+    }
+    if model.summary.error is not None:
+        facts["Held-out error"] = f"{model.summary.error:.3g} pixels"
+    return facts
+
+
+def _test(evaluation: Evaluation) -> dict[str, object]:
+    labels, unit, errors = evaluation.labels, evaluation.unit, evaluation.landmark_errors
+
+    def shown(error: float, otherwise: str = "none") -> str:
+        return f"{error:.3g} {unit}" if np.isfinite(error) else otherwise
+
+    worst = [
+        (
+            labels.titles[i],
+            f"{shown(evaluation.errors[i], 'not found')}, confidence {evaluation.fits[i].confidence:.2f}",
+            picture_address(comparison(labels[i].image, evaluation.points[i], labels[i].points, labels.edges)),
+        )
+        for i in evaluation.worst(WORST_SHOWN)
+    ]
+    return {
+        "facts": {
+            "Objects": str(len(labels)),
+            **({} if evaluation.placed.all() else {"Not found": str((~evaluation.placed).sum())}),
+            "Mean error": shown(evaluation.mean),
+            "Median error": shown(evaluation.median),
+            f"Failed (over {FAILURE:.0%} of size)": f"{evaluation.failure_rate:.1%}",
+            "Area under the curve": f"{evaluation.auc:.3f}",
+        },
+        "curve": plot_address(partial(plot_error_curve, evaluation)),
+        "map": plot_address(partial(plot_landmark_errors, evaluation)),
+        "landmarks": [(labels.names[i], shown(errors[i])) for i in np.argsort(-errors)],
+        "worst": worst,
+    }
