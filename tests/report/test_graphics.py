@@ -14,6 +14,7 @@ from aamkit.shape.camera import rotation
 from aamkit.shape.mesh import tube
 
 RED = (255, 0, 0)
+BRIDGE = 23  # of the nose, where a turn stretches the mesh about equally on all sides
 
 
 def black():
@@ -35,11 +36,11 @@ def centre(picture):
 
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_a_spot_painted_on_a_landmark_stays_on_it(model, new_heads, state_of, mirrored):
-    graphics = Graphics.load(model, spot(model, 24))
+    graphics = Graphics.load(model, spot(model, BRIDGE))
     for label in new_heads:
         points = np.abs(label.points - (255 * mirrored, 0))
         drawn = graphics.draw(black(), state_of(points, mirrored=mirrored))
-        np.testing.assert_allclose(centre(drawn), points[24], atol=0.7)
+        np.testing.assert_allclose(centre(drawn), points[BRIDGE], atol=0.7)
 
 
 def test_the_template_covers_the_object_when_it_is_used_as_a_sticker(model, new_heads, state_of):
@@ -51,7 +52,7 @@ def test_the_template_covers_the_object_when_it_is_used_as_a_sticker(model, new_
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
 def test_transparency_is_read_from_every_kind_of_png(model, new_heads, state_of, tmp_path, mode):
-    picture = spot(model, 24)
+    picture = spot(model, BRIDGE)
     picture[..., :3] = 255
     Image.fromarray(picture).convert(mode).save(tmp_path / "spot.png")
     state = state_of(new_heads[0].points)
