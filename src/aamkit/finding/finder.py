@@ -2,9 +2,10 @@
 
 import cmath
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -23,6 +24,8 @@ ALIGNMENTS = 2
 # Places nearer than this share of their size, in position, size and angle together, are the same.
 SAME_PLACE = 0.25
 
+Complex: TypeAlias = Array | complex
+
 
 class Place(NamedTuple):
     """Where the object may be. For a mirrored one, `middle` and `factor` are in the image with x negated.
@@ -38,11 +41,6 @@ class Place(NamedTuple):
     middle: complex
     factor: complex
     mirrored: bool
-
-    def same(self, other: "Place") -> bool:
-        """Whether a fit from one would end where a fit from the other does."""
-        gap = abs(self.middle - other.middle) + abs(self.factor - other.factor) / 2
-        return self.mirrored == other.mirrored and gap < SAME_PLACE * abs(self.factor)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,22 +87,19 @@ class Finder:
         sides = (False, True) if self.mirror else (False,)
         return [self.coarse.turned(self.rough[:-1], angle, side) for side in sides for angle in angles]
 
-    def scan(self, pyramid: Pyramid, sizes: list[float], most: int) -> list[Place]:
-        """The `most` best places at which the rough filter peaks, for objects of these sizes."""
+    def scan(self, pyramid: Pyramid, sizes: list[float]) -> Iterator[Place]:
+        """The places at which the rough filter peaks for objects of these sizes, best first."""
         area, bias, rows = area_of(pyramid), float(self.rough[-1]), []
         for size in sizes:
             found = self.coarse.scan(pyramid, area, size, self.filters, LEAST_ROUGH - bias)
             rows += [(peaks, size, view) for peaks, view in zip(found, self.filters, strict=True) if len(peaks)]
         if not rows:
-            return []
+            return
         peaks = np.concatenate([row[0] for row in rows])
         sources = np.repeat(np.arange(len(rows)), [len(row[0]) for row in rows])
-        best = np.argsort(-peaks[:, 0])[:most]
-        places = []
-        for (score, x, y), source in zip(peaks[best].tolist(), sources[best].tolist(), strict=True):
-            _, size, view = rows[source]
-            places.append(Place(score + bias, complex(-x if view.mirrored else x, y), size * view.turn, view.mirrored))
-        return places
+        for i in np.argsort(-peaks[:, 0]):
+            (score, x, y), (_, size, view) = peaks[i].tolist(), rows[sources[i]]
+            yield Place(score + bias, complex(-x if view.mirrored else x, y), size * view.turn, view.mirrored)
 
     def align(self, pyramid: Pyramid, place: Place) -> Place:
         """A place moved onto what it shows and scored there."""
@@ -120,9 +115,9 @@ class Finder:
         """How much an aligned place looks like the object: about 1 if it is, and 0 for the background."""
         return float(self.exact[:-1].dot(self.window.describe(pyramid, middle, factor))) + float(self.exact[-1])
 
-    def candidates(self, pyramid: Pyramid, sizes: list[float], most: int) -> list[Place]:
-        """Distinct aligned places that are worth a fit, best first, out of the `most` best of a scan."""
-        aligned = [self.align(pyramid, place) for place in distinct(self.scan(pyramid, sizes, most))]
+    def candidates(self, pyramid: Pyramid, peaks: Iterable[Place]) -> list[Place]:
+        """The distinct aligned places that are worth a fit, best first, out of some peaks of a scan."""
+        aligned = [self.align(pyramid, place) for place in distinct(list(peaks))]
         return distinct(sorted((place for place in aligned if place.score > LEAST_SCORE), key=lambda p: -p.score))
 
     def start(self, place: Place) -> Array:
@@ -143,10 +138,20 @@ def sizes_between(least: float, most: float) -> list[float]:
     return [least * SIZE_STEP**k for k in reversed(range(count))]
 
 
+def same(middle: Complex, factor: Complex, other_middle: Complex, other: Complex) -> Array:
+    """Whether fits from two places on one side would end alike. The arguments broadcast."""
+    return np.asarray(abs(middle - other_middle) + abs(factor - other) / 2 < SAME_PLACE * abs(factor))
+
+
 def distinct(places: list[Place]) -> list[Place]:
-    """The places that are not the same as an earlier one."""
-    kept: list[Place] = []
-    for place in places:
-        if not any(place.same(other) for other in kept):
+    """The places that are not the same as an earlier one that is kept."""
+    if not places:
+        return []
+    _, middles, factors, sides = np.array(places).T
+    alike = same(middles, factors, middles[:, None], factors[:, None]) & (sides == sides[:, None])
+    kept, dropped = [], np.zeros(len(places), bool)
+    for i, place in enumerate(places):
+        if not dropped[i]:
             kept.append(place)
+            dropped |= alike[i]
     return kept

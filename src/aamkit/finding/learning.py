@@ -4,6 +4,7 @@ import cmath
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import cv2
@@ -13,7 +14,7 @@ from aamkit.appearance.example import Example
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.types import Array
 from aamkit.finding.clutter import clutter
-from aamkit.finding.finder import ANGLE_STEP, SIZE_STEP, Finder, Place, area_of, distinct, sizes_between
+from aamkit.finding.finder import ANGLE_STEP, SIZE_STEP, Finder, area_of, distinct, same, sizes_between
 from aamkit.finding.window import Window
 from aamkit.fitters.protocol import Preset
 from aamkit.shape.model import ShapeModel
@@ -159,9 +160,9 @@ def _mine(finder: Finder, objects: list[Spot], drawn: list[Spot]) -> Iterator[tu
     for i, (scene, middle, factor) in enumerate(objects + drawn):
         first, last = area_of(scene)
         sizes = sizes_between(max(abs(factor) / 3, abs(last - first) / 12), abs(last - first))
-        for place in distinct(finder.scan(scene, sizes, 2 * MINED_PLACES))[:MINED_PLACES]:
+        for place in distinct(list(islice(finder.scan(scene, sizes), 2 * MINED_PLACES)))[:MINED_PLACES]:
             moved = finder.align(scene, place)
             part = abs(moved.middle - middle) < 0.3 * abs(factor) and abs(moved.factor) < 0.6 * abs(factor)
-            other = moved.score < likely and not Place(1, middle, factor, False).same(moved)
+            other = moved.score < likely and not same(middle, factor, moved.middle, moved.factor)
             if i >= len(objects) or part or other:
                 yield Spot(scene, place.middle, place.factor), Spot(scene, moved.middle, moved.factor)

@@ -4,6 +4,7 @@ import cmath
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +24,8 @@ from aamkit.training.heldout import Fold
 
 # Fits from loose boxes: few examples get several each. There are as many from wrong starts.
 LEAST_FITS, MOST_FITS = 60, 160
-# Drawn images searched for what the finder takes for the object, and how many such places are fitted in each.
-CLUTTER_IMAGES, CLUTTER_PLACES = 8, 4
+# Drawn images searched for what the finder takes for the object, the sizes, the peaks in each, and the fits in all.
+CLUTTER_IMAGES, CLUTTER_SIZES, CLUTTER_PEAKS, CLUTTER_FITS = 20, (40.0, 160.0), 12, 50
 # A fit is good up to the first multiple of the median error, and bad from the second on. Each is held within a range
 # of shares of the object's size, for very exact and very rough fitters.
 GOOD, GOOD_RANGE, BAD, BAD_RANGE = 2.5, (0.01, 0.08), 5.0, (0.02, 0.14)
@@ -111,11 +112,15 @@ def _from_elsewhere(verifier: Verifier, model: Model, example: Example, rng: np.
 
 
 def _on_clutter(verifier: Verifier, models: list[Model], rng: np.random.Generator) -> Iterator[Trial]:
-    finder = replace(verifier.finder, rotation=min(verifier.finder.rotation, START_REACH), mirror=False)
-    for i in range(CLUTTER_IMAGES):
+    """Fits at the places in drawn images that the finder likes best."""
+    finder, places = replace(verifier.finder, mirror=False), []
+    for _ in range(CLUTTER_IMAGES):
         pyramid = Pyramid.of(clutter(rng), colour=models[0].appearance.colour)
-        for place in finder.candidates(pyramid, sizes_between(48, 200), 3 * CLUTTER_PLACES)[:CLUTTER_PLACES]:
-            yield _attempt(verifier, models[i % len(models)], pyramid, finder.start(place), None)
+        peaks = islice(finder.scan(pyramid, sizes_between(*CLUTTER_SIZES)), CLUTTER_PEAKS)
+        places += [(place, pyramid) for place in finder.candidates(pyramid, peaks)]
+    places.sort(key=lambda entry: -entry[0].score)
+    for i, (place, pyramid) in enumerate(places[:CLUTTER_FITS]):
+        yield _attempt(verifier, models[i % len(models)], pyramid, finder.start(place), None)
 
 
 def _logistic(good: Array, bad: Array) -> Logistic:
