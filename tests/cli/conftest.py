@@ -1,8 +1,11 @@
+from dataclasses import replace
 from typing import NamedTuple
 
 import pytest
 
 from aamkit.cli import main
+from aamkit.io.images import write_image
+from aamkit.io.labels import write_labels
 
 
 class Result(NamedTuple):
@@ -22,3 +25,15 @@ def run(capsys, tmp_path, monkeypatch):
         return Result(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def project(tmp_path, model, new_heads):
+    """Puts `heads.aam`, six images in `photos/` and their `labels.json` in `tmp_path`, and gives the labels."""
+    model.save(tmp_path / "heads.aam")
+    items = [replace(label, image=tmp_path / "photos" / f"{i}.png") for i, label in enumerate(new_heads[:6])]
+    for label, drawn in zip(items, new_heads, strict=False):
+        write_image(label.image, drawn.image)
+    labels = replace(new_heads, items=tuple(items))
+    write_labels(labels, tmp_path / "labels.json")
+    return labels

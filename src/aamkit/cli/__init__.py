@@ -5,6 +5,10 @@ from collections.abc import Sequence
 import typer
 
 from aamkit.cli.console import compilation_notice, plain_failures
+from aamkit.cli.convert import convert
+from aamkit.cli.evaluate import evaluate
+from aamkit.cli.fit import fit
+from aamkit.cli.train import train
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -19,5 +23,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     app(arguments, prog_name="aamkit")
 
 
-for command in ():
+for command in (train, fit, evaluate):
     app.command()(plain_failures()(compilation_notice()(command)))
+app.command()(plain_failures()(convert))  # It uses no kernel, so it need not wait for Numba.

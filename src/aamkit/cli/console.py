@@ -1,5 +1,6 @@
 """What commands say. Results go to standard output and all else to standard error; no text is read as markup."""
 
+import math
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -34,6 +35,11 @@ def note(text: str) -> None:
 def counted(count: int, noun: str) -> str:
     """`1 image`, or `2,000 images`."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def figure(value: float, missing: str = "-") -> str:
+    """A number to three digits or more, whether its unit is a pixel or a metre."""
+    return missing if math.isnan(value) else f"{value:.0f}" if abs(value) >= 99.95 else f"{value:#.3g}"
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

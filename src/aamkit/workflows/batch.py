@@ -119,7 +119,7 @@ def fit_batch(
             _put_in_order(outputs, columns, rows, batch)
         outcome = _outcome(batch, rows, failures, len(batch.jobs) - len(to_do))
         if written:
-            _write_files(model, batch, outputs, outcome)
+            _write_files(model, batch, outputs, outcome, force)
     except BaseException as error:
         if written:
             error.add_note(f"The results so far are in {outputs.table}: add --resume to go on from there.")
@@ -175,11 +175,11 @@ def _outcome(batch: Batch, rows: dict[str, list[Row]], failures: dict[str, str],
     return Outcome(replace(batch.labels, items=tuple(items)), tuple(names), fits, failures, resumed)
 
 
-def _write_files(model: Model, batch: Batch, outputs: Outputs, outcome: Outcome) -> None:
+def _write_files(model: Model, batch: Batch, outputs: Outputs, outcome: Outcome, force: bool) -> None:
     if outputs.shapes:
         write_shapes(outputs.shapes, model, analyse_shapes(model, outcome.labels)._replace(names=outcome.names))
     if outputs.labels:
-        write_labels(outcome.labels, outputs.labels, outputs.format, inputs=batch.inputs)
+        write_labels(outcome.labels, outputs.labels, outputs.format, inputs=batch.inputs, force=force)
     if worst := outcome.least_confident(outputs.worst):
         items = tuple(replace(outcome.labels[index], points=outcome.fits[index].points) for index in worst)
         write_labels(replace(outcome.labels, items=items), *outputs.corrections, inputs=batch.inputs)

@@ -1,6 +1,6 @@
 """Measuring a model on labelled images, or a way of training by cross-validation."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -12,6 +12,8 @@ from aamkit.core.fit import Fit
 from aamkit.core.labels import Labels, listed
 from aamkit.core.types import Array, Progress
 from aamkit.model import Model
+from aamkit.training.heldout import number_groups
+from aamkit.training.train import train
 from aamkit.workflows.images import fit_labelled
 from aamkit.workflows.parallel import run_each
 from aamkit.workflows.scores import Evaluation
@@ -49,7 +51,7 @@ def cross_validate(
     labels: Labels,
     folds: int = 5,
     *,
-    groups: Sequence[object] | None = None,
+    groups: Sequence[Hashable] | None = None,
     search: bool = False,
     between: tuple[str, str] | None = None,
     jobs: int | None = None,
@@ -61,24 +63,18 @@ def cross_validate(
     Neighbours in a file are often the same subject, so each fold is a run of images. With `groups`, which name each
     label's subject, each fold is a run of subjects. The other arguments are those of `evaluate`.
     """
-    from aamkit.training import train
-
-    if groups is not None and len(groups) != len(labels):
-        raise OptionError(f"there are {len(groups)} groups for {len(labels)} labels: name one for each")
-    subjects = [s for s, label in zip(groups or labels.image_names, labels, strict=True) if not label.empty]
-    labels = _checked(labels)
+    subjects = number_groups(labels, labels.image_names if groups is None else groups)
+    subjects = np.unique(subjects[[not label.empty for label in labels]], return_inverse=True)[1]
+    labels, count = _checked(labels), subjects.max(initial=0) + 1
     scale, unit = _scale(labels, between)
-    numbers = {subject: number for number, subject in enumerate(dict.fromkeys(subjects))}
-    if not 2 <= folds <= len(numbers):
-        raise OptionError(f"{len(numbers)} images or groups cannot make {folds} folds: use from 2 to one for each")
-    subject_of = np.array([numbers[subject] for subject in subjects])
-    fold_of = subject_of * folds // len(numbers)
+    if not 2 <= folds <= count:
+        raise OptionError(f"{count} images or groups cannot make {folds} folds: use from 2 to one for each")
     fits: dict[int, Fit] = {}
     for fold in range(folds):
-        held = fold_of == fold
+        held = subjects * folds // count == fold
         model = train(
             labels[~held],
-            groups=None if groups is None else subject_of[~held].tolist(),
+            groups=None if groups is None else subjects[~held].tolist(),
             jobs=jobs,
             progress=progress and partial(_fold_progress, progress, fold, folds),
             **options,

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -37,13 +38,8 @@ def fit_many(
         for index, result in enumerate(results):
             if isinstance(result, AamkitError):
                 warnings.warn(f"image {index}: {result}", AamkitWarning, stacklevel=2)
-                result = nothing(model, np.nan)
+                result = replace(model.nothing(), confidence=np.nan)
             yield result
-
-
-def nothing(model: Model, confidence: float = 0.0) -> Fit:
-    """The fit of an object that was not found."""
-    return Fit(np.full((len(model.names), 2), np.nan), np.full(len(model.names), np.nan), confidence, False)
 
 
 def fit_labelled(model: Model, objects: Sequence[Label], search: bool = False) -> list[Fit]:
@@ -56,7 +52,7 @@ def fit_labelled(model: Model, objects: Sequence[Label], search: bool = False) -
         return [model.fit(image, box=None if search else objects[0].box)]
     found = model.find(image) if search or any(label.box is None for label in objects) else []
     return [
-        _nearest(found, label.points) or nothing(model) if search or not label.box else model.fit(image, box=label.box)
+        _nearest(found, label.points) or model.nothing() if search or not label.box else model.fit(image, box=label.box)
         for label in objects
     ]
 
@@ -74,7 +70,7 @@ def fit_unlabelled(model: Model, image: Array, objects: Sequence[Label], every: 
     for fit in known:
         if fit and (same := _nearest(spare, fit.points)):
             spare.remove(same)
-    fits = [fit or (spare.pop(0) if spare else nothing(model)) for fit in known]
+    fits = [fit or (spare.pop(0) if spare else model.nothing()) for fit in known]
     return fits + spare if every else fits
 
 

@@ -47,7 +47,7 @@ class Outputs:
     @property
     def labels(self) -> Path | None:
         """The label file, if there is one."""
-        return Path(self.path) if self.format or Path(self.path).suffix.lower() != ".csv" else None
+        return Path(self.path) if self.format or output_format(self.path).name != "csv" else None
 
     @property
     def table(self) -> Path:
@@ -74,12 +74,13 @@ class Outputs:
         """Refuse unknown formats, and outputs that would replace an input, each other, or (unless forced) anything."""
         if self.worst < 0 or (self.worst_path and not self.worst):
             raise OptionError("--worst-to needs --worst, with the number of fits to write")
-        if self.labels:
-            output_format(self.labels, self.format)
+        # A format with a file for each image may be written beside the images. Its writer checks each file.
+        folder = self.labels if output_format(self.path, self.format).folder else None
         if self.worst:
             output_format(*self.corrections)
-        check_outputs([*self.files, *(pictures.folder for pictures in self.pictures)], batch.protected, force=True)
-        for path in self.files:
+        files = [path for path in self.files if path != folder]
+        check_outputs([*files, *(pictures.folder for pictures in self.pictures)], batch.protected, force=True)
+        for path in files:
             check_output(path, force=force or (resume and path == self.table))
         if self.table.is_dir():
             raise OutputError(f"{self.table} is a folder: name a file to write")

@@ -1,6 +1,5 @@
 """One task for each of many items, in order and in bounded memory, on threads or on a Dask cluster."""
 
-import os
 import threading
 import warnings
 from collections import deque
@@ -15,6 +14,7 @@ import cv2
 from threadpoolctl import threadpool_limits
 
 from aamkit.core.errors import AamkitError, AamkitWarning, OptionError
+from aamkit.core.threads import cores
 from aamkit.model import Model
 
 Item = TypeVar("Item")
@@ -55,7 +55,7 @@ def run_each(
         raise OptionError("jobs must be 1 or more, and cannot be given with a scheduler, whose cluster has its own")
     items = iter(items)
     first = list(islice(items, 2))
-    threads = 1 if len(first) < 2 else jobs or available_cores()
+    threads = 1 if len(first) < 2 else jobs or cores()
     with _cluster(task, model, scheduler) if scheduler else _threads(task, model, threads) as pool:
         waiting: deque[Callable[[], Any]] = deque()
         for item in chain(first, items):
@@ -70,11 +70,6 @@ def check_stop() -> None:
     """End a long task whose results are no longer wanted, as after Ctrl-C. Call it now and then from the task."""
     if (stop := getattr(_thread, "stop", None)) and stop.is_set():
         raise CancelledError
-
-
-def available_cores() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _attempt(task: Task[Item, Result], model: Model, item: Item) -> Result | AamkitError:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from aamkit.core.errors import OptionError
 from aamkit.core.labels import Labels, listed
 from aamkit.core.types import PathName
-from aamkit.io.labels import read_labels
+from aamkit.io.labels import label_files, read_labels
 
 
 def read_projects(
@@ -15,6 +15,11 @@ def read_projects(
     """One label file or more as one set, in which later files win. The arguments are those of `read_labels`."""
     sets = [read_labels(path, images, format, y_up) for path in paths]
     return sets[0] if len(sets) == 1 else Labels.merge(sets)
+
+
+def project_files(paths: Iterable[PathName], labels: Labels, format: str | None = None) -> list[object]:
+    """The files that labels were read from, and their images."""
+    return [*(file for path in paths for file in label_files(path, format)), *(label.image for label in labels)]
 
 
 def subjects(labels: Labels, pattern: str) -> list[str]:

@@ -14,7 +14,7 @@ from aamkit.core.errors import AamkitError, LabelError, OptionError
 from aamkit.core.labels import Label, Labels, Spacing
 from aamkit.core.types import Array, PathName
 from aamkit.io.images import is_image, list_images, read_spacing
-from aamkit.io.labels import read_labels
+from aamkit.io.labels import label_files, read_labels
 from aamkit.model import Model
 from aamkit.shape.procrustes import bounding_box
 from aamkit.workflows.projects import read_projects
@@ -97,7 +97,7 @@ def gather(
             f"{projects[0]} is not an image, and --boxes applies to images: give one label file or the other"
         )
 
-    project = (read_projects(projects, images, format, y_up) if projects else Labels((), ())).in_order(model.names)
+    project = _project(model, projects, images, format, y_up) if projects else Labels((), model.names)
     project.require_pixels()
     blank = np.full((len(model.names), 2), np.nan)
     starts = _starts(read_labels(boxes, images, format, y_up), blank, boxes) if boxes is not None else None
@@ -115,8 +115,17 @@ def gather(
         raise LabelError(f"{boxes or paths[0]} names no images: give a folder of images instead")
 
     labels = with_spacing(Labels(tuple(items), model.names, project.edges or model.edges), spacing)
-    inputs = (*paths, *([Path(boxes)] if boxes else []))
+    inputs = (*paths, *(file for path in filter(None, [*projects, boxes]) for file in label_files(path, format)))
     return Batch(labels, tuple(names) if len(names) == len(items) else labels.image_names, inputs, len(project))
+
+
+def _project(model: Model, paths: list[Path], images: PathName | None, format: str | None, y_up: bool) -> Labels:
+    labels = read_projects(paths, images, format, y_up)
+    if format is None and len(labels.names) != len(model.names) and all("tps" in label.extra for label in labels):
+        labels = read_projects(
+            paths, images, "tps", y_up
+        )  # Its curves were drawn first, and its landmarks are to come.
+    return labels.in_order(model.names)
 
 
 def _starts(labels: Labels, blank: Array, path: PathName) -> tuple[Label, ...]:

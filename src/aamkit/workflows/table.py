@@ -121,7 +121,7 @@ def read_results(path: PathName, columns: Columns) -> dict[str, list[Row]]:
 
     def whole_lines(file: TextIO) -> Iterator[str]:
         for line in file:
-            if line.endswith("\n"):
+            if line.endswith("\n") or not rows.line_num:
                 pending.append(line)
                 yield line
 

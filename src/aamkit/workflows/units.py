@@ -9,7 +9,7 @@ from aamkit.core.errors import AamkitWarning, OptionError
 from aamkit.core.labels import Labels, Spacing
 
 NUMBER = r"(\d+\.?\d*(?:e-?\d+)?|\.\d+)"
-SPACING = re.compile(rf"\s*{NUMBER}(?:\s*x\s*{NUMBER})?\s*([^\W\d]*)\s*")
+SPACING = re.compile(rf"\s*{NUMBER}(?:\s*x\s*{NUMBER})?\s*(?!\s*x)([^\W\d]*)\s*")
 
 
 def parse_spacing(text: str) -> Spacing:

@@ -1,0 +1,43 @@
+import subprocess
+import sys
+import warnings
+
+import numba
+import pytest
+import typer
+
+from aamkit.cli.console import compilation_notice, plain_failures, say, show_table
+from aamkit.core.errors import AamkitWarning, LabelError
+
+
+def test_help_imports_nothing_heavy():
+    code = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from aamkit.cli import main; main()"
+    words = subprocess.run([sys.executable, "-c", code, "fit", "--help"], capture_output=True, text=True).stdout.split()
+    assert "--resume" in words and not {"numpy", "numba", "cv2"} & set(words)
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "line"),
+    [
+        (LabelError("[/b].tps: mend it"), 1, "Error: [/b].tps: mend it"),
+        (PermissionError(13, "Permission denied", "a.png"), 1, "Error: a.png: Permission denied"),
+        (KeyboardInterrupt(), 130, "Interrupted."),
+    ],
+)
+def test_failures_take_one_line(capsys, error, status, line):
+    with pytest.raises(typer.Exit) as stop, plain_failures():
+        warnings.warn("take care", AamkitWarning, stacklevel=1)
+        raise error
+    assert (stop.value.exit_code, capsys.readouterr().err) == (status, f"Warning: take care\n{line}\n")
+
+
+def test_names_are_neither_markup_nor_terminal_commands(capsys):
+    say("[bold]:smile:\x1b[2J\udce9")
+    show_table(["[/a]"], [["[red]b"]])
+    assert capsys.readouterr().out.split() == [r"[bold]:smile:\x1b[2J\udce9", "[/a]", "[red]b"]
+
+
+def test_compilation_is_announced_once(capsys):
+    with compilation_notice():
+        assert numba.njit(lambda: 1)() + numba.njit(lambda: 2)() == 3
+    assert capsys.readouterr().err.count("Compiling") == 1

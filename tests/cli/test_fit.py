@@ -1,0 +1,186 @@
+import csv
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import aamkit
+from aamkit.io.images import read_image, write_image
+from aamkit.workflows import batch
+
+pytestmark = pytest.mark.usefixtures("project")
+FIT = ("fit", "heads.aam")
+BLANK = np.full((200, 200), 128, np.uint8)
+
+
+def rows(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+
+def error(row, labels, index):
+    points = [[float(row[f"{name}_{axis}"]) for axis in "xy"] for name in labels.names]
+    return np.linalg.norm(points - labels[index].points, axis=1).mean()
+
+
+def test_a_folder_gives_a_row_for_each_image_and_names_the_least_confident(run, project):
+    write_image("photos/more/0.png", BLANK)
+    Path("photos/._0.png").write_text("system")
+    result = run(*FIT, "photos", "-o", "out.csv")
+    table = rows("out.csv")
+    assert (result.status, result.err) == (0, "")
+    assert [row["image"] for row in table] == [*(f"{i}.png" for i in range(6)), "more/0.png"]
+    assert max(error(table[i], project, i) for i in range(6)) < 3
+    assert table[6]["found"] == "0" and set(list(table[6].values())[3:]) == {""}
+    assert "more/0.png" in result.out.split("Least confident")[1].splitlines()[1]
+
+
+def test_all_writes_every_instance(run, project, new_heads):
+    write_image("pair.png", np.hstack([new_heads[0].image, new_heads[1].image]))
+    assert run(*FIT, "pair.png", "-o", "out.json", "--all").status == 0
+    assert len(rows("out.csv")) == 2 == len(aamkit.read_labels("out.json").labelled())
+
+
+def test_boxes_start_the_fits(run, project, model):
+    assert run(*FIT, "--boxes", "labels.json", "-o", "out.csv").status == 0
+    expected = model.fit(project[2].image, box=project[2].box).points[0, 0]
+    assert float(rows("out.csv")[2][f"{model.names[0]}_x"]) == pytest.approx(expected, abs=0.01)
+    shutil.copytree("photos", "others")
+    assert "a box for none" in run(*FIT, "others", "--boxes", "labels.json", "-o", "other.csv").err
+
+
+def test_max_radius_leaves_out_the_unsure_points(run, project):
+    run(*FIT, "photos/0.png", "-o", "all.csv")
+    radii = np.array([float(rows("all.csv")[0][f"{name}_radius"]) for name in project.names])
+    limit = np.median(radii)
+    run(*FIT, "photos/0.png", "-o", "sure.json", "--max-radius", limit)
+    np.testing.assert_array_equal(aamkit.read_labels("sure.json")[0].present, radii <= limit)
+
+
+def test_a_bad_image_is_named_and_the_batch_goes_on(run):
+    Path("photos/2.png").write_bytes(Path("photos/2.png").read_bytes()[:200])
+    result = run(*FIT, "photos", "-o", "out.json")
+    assert result.status == 1 and "2.png is damaged" in result.err and "1 of 6 images failed" in result.err
+    assert len(rows("out.csv")) == 5 == len(aamkit.read_labels("out.json"))
+
+
+def test_a_run_in_which_every_image_fails_keeps_the_earlier_result(run):
+    Path("bad.png").write_text("no image")
+    Path("out.csv").write_text("earlier")
+    assert run(*FIT, "bad.png", "-o", "out.csv", "--force").status == 1
+    assert Path("out.csv").read_text() == "earlier"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("photos -o notes.csv", "exists already"),
+        ("photos -o notes.csv --resume", "other columns"),
+        ("photos -o notes.tps --force", "would replace notes.csv"),
+        ("labels.json -o labels.json --force", "also an input"),
+        ("photos -o heads.aam --to coco --force", "also an input"),
+        ("photos -o out.csv --shapes photos/1.png --force", "also an input"),
+        ("photos -o out.csv --shapes out.csv", "two outputs"),
+        ("photos -o out.csv --overlays photos --force", "also an input"),
+        ("photos -o out.csv --overlays photos/drawn", "the images to fit"),
+        ("photos -o out.xyz", "which format"),
+        ("photos -o out.csv --worst-to check.json", "needs --worst"),
+        ("photos -o out.csv --spacing wide", "size of a pixel"),
+        ("photos -o out.csv --y-up", "apply to label files"),
+        ("[red]nowhere[/] -o out.csv", "[red]nowhere[/] does not exist"),
+        ("-o out.csv", "nothing to fit"),
+    ],
+)
+def test_refusals_take_one_line_and_change_nothing(run, tmp_path, arguments, cause):
+    def files():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    Path("notes.csv").write_text("my,notes\n")
+    before, result = files(), run(*FIT, *arguments.split())
+    assert result.status == 1 and cause in result.err and len(result.err.splitlines()) == 1
+    assert files() == before
+
+
+def test_ctrl_c_keeps_the_rows_and_resume_gives_what_one_run_would(run, monkeypatch):
+    def load(path):
+        if path.name == "4.png":
+            raise KeyboardInterrupt
+        return read_image(path)
+
+    options = ("--shapes", "shapes.csv", "--spacing", "0.1mm")
+    with monkeypatch.context() as patch:
+        patch.setattr(batch, "load_image", load)
+        result = run(*FIT, "photos", "-o", "out.json", *options)
+    assert result.status == 130 and "out.csv" in result.err and "--resume" in result.err
+    assert len(rows("out.csv")) == 4 and not Path("out.json").exists()
+    assert "Resumed after 3 images" in run(*FIT, "photos", "-o", "out.json", *options, "--resume").out
+    resumed = [Path(name).read_bytes() for name in ("out.csv", "out.json", "shapes.csv")]
+    assert run(*FIT, "photos", "-o", "out.json", *options, "--force").status == 0
+    assert resumed == [Path(name).read_bytes() for name in ("out.csv", "out.json", "shapes.csv")]
+
+
+def test_resume_puts_a_mended_image_in_its_place_and_drops_a_torn_row(run):
+    run(*FIT, "photos", "-o", "whole.csv")
+    lines = Path("whole.csv").read_text().splitlines(keepends=True)
+    Path("out.csv").write_text("".join(lines[:2] + lines[3:6]) + lines[6][:40])
+    assert run(*FIT, "photos", "-o", "out.csv", "--resume").status == 0
+    assert Path("out.csv").read_text() == "".join(lines)
+
+
+def test_resume_refuses_another_model_other_options_and_other_images(run, heads):
+    aamkit.train(heads[:8], preset="fast").save("other.aam")
+    run(*FIT, "photos", "-o", "out.csv")
+    before = Path("out.csv").read_text()
+    write_image("elsewhere/new.png", BLANK)
+    for arguments in ("other.aam photos", "heads.aam photos --max-radius 0.1", "heads.aam elsewhere"):
+        result = run("fit", *arguments.split(), "-o", "out.csv", "--resume")
+        assert result.status == 1 and "another model" in result.err
+    assert Path("out.csv").read_text() == before
+
+
+def test_filling_a_tps_project_keeps_all_that_was_there(run, project):
+    points = "".join(f"{x:.0f}. {256 - y:.0f}.\n" for x, y in project[1].points)
+    manual = f"LM={len(project.names)}\n{points}IMAGE=1.png\nID=by hand\nSCALE=0.0125\n"
+    rest = "CURVES=1\nPOINTS=2\n1 2\n3 4\nIMAGE=3.png\nID=third\nSCALE=0.02\n"
+    Path("photos/project.tps").write_text(f"LM=0\n{rest}{manual}LM=0\nIMAGE=blank.png\nID=none\n")
+    write_image("photos/blank.png", BLANK)
+    result = run(*FIT, "photos/project.tps", "photos/5.png", "photos/1.png", "-o", "photos/done.tps")
+    text, done = Path("photos/done.tps").read_text(), aamkit.read_labels("photos/done.tps")
+    assert result.status == 0 and rest + manual in text and text.endswith("IMAGE=5.png\nID=5\n")
+    assert done.image_names == ("3.png", "1.png", "blank.png", "5.png") and done[2].empty
+    assert np.abs(done[0].points - project[3].points).mean() < 2
+    assert [row["confidence"] == "" for row in rows("photos/done.csv")] == [False, True, False, False]
+
+
+def test_a_project_keeps_the_record_of_an_image_that_is_gone(run):
+    Path("photos/project.tps").write_text("LM=0\nIMAGE=gone.png\nID=7\nLM=0\nIMAGE=0.png\nID=8\n")
+    assert run(*FIT, "photos/project.tps", "-o", "photos/done.tps").status == 1
+    assert [label.empty for label in aamkit.read_labels("photos/done.tps")] == [True, False]
+
+
+def test_the_worst_fits_are_written_as_labels_to_correct(run, new_heads):
+    noisy = new_heads[3].image + np.random.default_rng(0).normal(0, 60, new_heads[3].image.shape)
+    write_image("photos/3.png", noisy.clip(0, 255).astype(np.uint8))
+    assert run(*FIT, "photos", "-o", "out.csv", "--worst", 2).status == 0
+    worst = aamkit.read_labels("out-worst.json")
+    assert len(worst) == 2 and worst[0].image.name == "3.png"
+
+
+@pytest.mark.parametrize("output", ["out.xml", "out.xml --to cvat", "out.csv --to dlc", "photos --to labelme"])
+def test_results_are_labels_for_other_tools(run, project, output):
+    assert run(*FIT, "photos", "-o", *output.split()).status == 0
+    labels = aamkit.read_labels(output.split()[0]).in_order(project.names)
+    assert np.abs(labels.points - project.points).mean() < 2
+
+
+def test_overlays_and_masks_mirror_the_folder(run, model, project):
+    replace(model, edges=((0, 1), (1, 2), (2, 0))).save("ring.aam")
+    shutil.copy("photos/0.png", "photos/0.jpg")
+    write_image("photos/more/0.png", BLANK)
+    assert run("fit", "ring.aam", "photos", "-o", "out.csv", "--overlays", "drawn", "--masks", "masks").status == 0
+    assert read_image("drawn/1.jpg").shape == (256, 256, 3) and len(list(Path("drawn").rglob("*.jpg"))) == 8
+    centre = np.argwhere(read_image("masks/0.png.png") == 255).mean(0)[::-1]
+    assert np.linalg.norm(centre - project[0].points[:3].mean(0)) < 4 and not read_image("masks/more/0.png").any()
+    replace(model, edges=((0, 1),)).save("open.aam")
+    assert "no closed outline" in run("fit", "open.aam", "photos", "-o", "b.csv", "--masks", "b").err

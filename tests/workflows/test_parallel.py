@@ -1,0 +1,90 @@
+import os
+import signal
+import socket
+import threading
+import time
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+import aamkit
+from aamkit.core.errors import AamkitWarning, ImageError, OptionError
+from aamkit.io.images import write_image
+from aamkit.workflows import parallel
+from aamkit.workflows.batch import fit_batch
+from aamkit.workflows.outputs import Outputs
+from aamkit.workflows.parallel import check_stop, run_each
+from aamkit.workflows.sources import gather
+
+
+def test_results_come_in_order_and_errors_as_values():
+    def task(model, number):
+        time.sleep(0.002 * (number % 3))
+        if number == 4:
+            raise ImageError("bad")
+        return number
+
+    results = list(run_each(task, None, range(20), jobs=3))
+    assert str(results.pop(4)) == "bad" and results == [n for n in range(20) if n != 4]
+
+
+def test_items_are_drawn_only_as_they_are_needed():
+    items = iter(range(1000))
+    with closing(run_each(lambda model, number: number, None, items, jobs=2)) as results:
+        assert next(results) == 0
+    assert next(items) <= 2 * parallel.BACKLOG
+
+
+def test_long_tasks_end_when_their_results_are_no_longer_wanted():
+    def task(model, seconds):
+        for _ in range(100 * seconds):
+            check_stop()
+            time.sleep(0.01)
+        finished.append(seconds)
+
+    finished, before = [], set(threading.enumerate())
+    with closing(run_each(task, None, [0, 60, 60], jobs=2)) as results:
+        next(results)
+    assert finished == [0] and set(threading.enumerate()) <= before
+
+
+def test_fit_many_equals_one_fit_after_another(model, new_heads, tmp_path):
+    images = [label.image for label in new_heads[:4]]
+    with pytest.warns(AamkitWarning, match="gone.png"):
+        *fits, gone = aamkit.fit_many(model, [*images, tmp_path / "gone.png"], jobs=2)
+    np.testing.assert_allclose([fit.points for fit in fits], [model.fit(image).points for image in images], atol=1e-3)
+    assert not gone.found and np.isnan(gone.confidence)
+
+
+def test_a_scheduler_that_does_not_answer_is_named(model, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(parallel, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        with pytest.raises(OptionError, match="no Dask scheduler answers"):
+            list(run_each(aamkit.Model.fit, model, [1], scheduler=f"tcp://127.0.0.1:{ours.getsockname()[1]}"))
+
+
+def test_a_cluster_that_loses_a_worker_writes_the_same_table(model, new_heads, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    for number in range(90):
+        write_image(tmp_path / "photos" / f"{number}.jpg", new_heads[number % len(new_heads)].image)
+    (tmp_path / "photos" / "40.jpg").write_text("not an image")
+    batch = gather(model, tmp_path / "photos")
+    with pytest.warns(AamkitWarning, match="40.jpg"):
+        fit_batch(model, batch, Outputs(tmp_path / "here.csv"), jobs=2)
+
+    places = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": str(tmp_path)}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **places) as cluster:
+        victims = [cluster.workers[0].pid]
+
+        def kill_one(doing, share):
+            while victims:
+                os.kill(victims.pop(), signal.SIGTERM)
+
+        with pytest.warns(AamkitWarning, match="40.jpg"):
+            outputs = Outputs(tmp_path / "cluster.csv")
+            outcome = fit_batch(model, batch, outputs, scheduler=cluster.scheduler_address, progress=kill_one)
+    assert not victims and list(outcome.failures) == ["40.jpg"]
+    assert (tmp_path / "cluster.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
