@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -38,6 +39,11 @@ def only_numbers(names: Sequence[str]) -> bool:
     """Whether names say no more than the landmarks' order, as p0, p1... or 1, 2... or 00, 01... do."""
     digits = [re.sub(r"^p?0*(?=\d)", "", name) for name in names]
     return any(digits == [str(first + i) for i in range(len(names))] for first in (0, 1))
+
+
+def folded(name: str) -> str:
+    """A name without regard to case, or to how its accents are stored."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:
@@ -155,8 +161,10 @@ class Labels(Sequence[Label]):
         if not self.names:
             items = tuple(replace(label, points=np.full((len(names), 2), np.nan)) for label in self)
             return replace(self, items=items, names=names)
-        if set(names) == set(self.names):
-            order = [self.names.index(name) for name in names]
+        key = str if set(names) == set(self.names) else folded
+        places = {key(name): index for index, name in enumerate(self.names)}
+        order = [places.get(key(name), -1) for name in names]
+        if sorted(order) == list(range(len(self.names))):
             items = tuple(replace(label, points=label.points[order]) for label in self)
             edges = tuple((order.index(a), order.index(b)) for a, b in self.edges)
             return replace(self, items=items, names=names, edges=edges)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,13 +43,15 @@ def read_pixels(path: Path) -> Array:
     """
     with _opened(path, pixels=True) as data:
         from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder
-        from pydicom.uid import ImplicitVRLittleEndian
+        from pydicom.uid import ImplicitVRLittleEndian, JPEGExtended12Bit
 
         if "TransferSyntaxUID" not in data.file_meta:
             data.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
         syntax = data.file_meta.TransferSyntaxUID
         if not get_decoder(syntax).is_available:
             raise ImageError(f"{path} is compressed as {syntax.name}: for its decoder, pip install 'aamkit[dicom]'")
+        if syntax == JPEGExtended12Bit and data.BitsStored > 8 and not find_spec("libjpeg"):
+            raise ImageError(f"{path} is 12-bit lossy JPEG: for its decoder (GPL), pip install 'pylibjpeg[libjpeg]'")
         if data.PhotometricInterpretation == "PALETTE COLOR":
             return apply_color_lut(data.pixel_array, data)
         if data.pixel_array.ndim == 3:

@@ -1,10 +1,11 @@
 """Frames from video files, folders and cameras, and writing them to a video file."""
 
+import struct
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -31,6 +32,7 @@ FRAMES_AHEAD = 4  # Enough to even out the cost of key frames.
 PLAIN_LUMA = ("yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p", "nv12")
 STUDIO_BLACK, STUDIO_WHITE = 16, 235  # The range of luma in video that is not marked as full range.
 CLOCK = Fraction(1, 90_000)  # MPEG's time base, in which all common frame rates are exact or nearly so.
+MATROSKA, MATROSKA_SEGMENT, MATROSKA_HEADER = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67", 128
 ENCODERS = {".mp4": "libx264", ".m4v": "libx264", ".mov": "libx264", ".mkv": "libx264", ".webm": "libvpx-vp9"}
 ENCODER_OPTIONS = {"libx264": {"crf": "18", "preset": "veryfast"}, "libvpx-vp9": {"crf": "24", "cpu-used": "5"}}
 
@@ -74,7 +76,7 @@ def video_info(source: PathName | int) -> VideoInfo:
     """What a source's header says, without decoding it."""
     if camera_number(source) is not None:
         return VideoInfo(DEFAULT_RATE, None)
-    path = Path(source if not isinstance(source, int) else "")
+    path = Path(str(source))
     if path.is_dir():
         return VideoInfo(DEFAULT_RATE, len(list_images(path)))
     with _opened(path) as (container, stream):
@@ -90,7 +92,7 @@ def read_frames(source: PathName | int, rate: float = DEFAULT_RATE) -> Generator
     """
     if (camera := camera_number(source)) is not None:
         return _ahead(_camera_frames(camera), live=True)
-    path = Path(source if not isinstance(source, int) else "")
+    path = Path(str(source))
     return _ahead(_folder_frames(path, rate) if path.is_dir() else _file_frames(path), live=False)
 
 
@@ -217,13 +219,48 @@ def _file_frames(path: Path) -> Generator[Frame, None, None]:
                 index += 1
         except av.FFmpegError as error:
             raise VideoError(f"{path} breaks off at frame {index} ({error.strerror}): copy it again") from error
+        if _is_cut_short(path):
+            raise VideoError(f"{path} breaks off at frame {index} (the file is cut short): copy it again")
         if not index:
             raise VideoError(f"{path} holds no frames that can be decoded: export it as H.264 in MP4")
 
 
 def _decoded(container: InputContainer, stream: VideoStream) -> Iterator[av.VideoFrame]:
-    for packet in container.demux(stream):
-        yield from packet.decode()
+    """The stream's pictures. At a break, those that the decoder still holds come before the error."""
+    try:
+        for packet in container.demux(stream):
+            if packet.is_corrupt:
+                raise av.InvalidDataError(0, "a frame is incomplete")
+            yield from packet.decode()
+    except av.FFmpegError:
+        with suppress(av.FFmpegError):
+            yield from stream.decode(None)
+        raise
+
+
+def _is_cut_short(path: Path) -> bool:
+    """Whether an AVI, MP4 or Matroska file ends before the length that it states, which FFmpeg lets pass.
+
+    A stated number of frames is no guide, since whole files often have it wrong.
+    """
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        start = file.read(MATROSKA_HEADER)
+        if start.startswith(b"RIFF"):
+            return size < 8 + int.from_bytes(start[4:8], "little") < 2**32
+        if start.startswith(MATROSKA) and (at := start.find(MATROSKA_SEGMENT) + 4) > 4:
+            return size < at + 8 + int.from_bytes(start[at + 1 : at + 8]) < 2**55 and start[at] == 1
+        end = 0
+        while start[4:8] == b"ftyp" and end + 16 <= size:
+            file.seek(end)
+            length, kind, long_length = struct.unpack(">I4sQ", file.read(16))
+            length = long_length if length == 1 else length
+            if length < 8 or not kind.isalpha():
+                break
+            end += length
+            if end > size:
+                return kind in (b"mdat", b"moof")
+    return False
 
 
 def _video_frame(index: int, seconds: float, picture: av.VideoFrame) -> Frame:

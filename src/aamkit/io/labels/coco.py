@@ -44,7 +44,8 @@ def read(source: Source) -> Reading:
         extra = {"coco": kept, "category": kind.get("name"), "hidden": points[values[:, 2] == HIDDEN]}
         return replace(image, points=points, box=box, extra=extra)
 
-    skeleton = [(int(a), int(b)) for a, b in kind.get("skeleton") or ()]
+    with at("skeleton"):
+        skeleton = [(int(a), int(b)) for a, b in kind.get("skeleton") or ()]
     first = 0 if any(0 in edge for edge in skeleton) else 1
     records = _records(source, [note for note in notes if str(note.get("category_id")) not in others], record)
     names = [str(name).strip() for name in kind.get("keypoints", ())]

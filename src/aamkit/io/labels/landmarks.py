@@ -1,20 +1,25 @@
 """Bringing all records to one list of landmarks, and naming the record that does not fit."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from aamkit.core.errors import LabelError
-from aamkit.core.labels import listed, numbered_names
+from aamkit.core.labels import folded, listed, numbered_names
 from aamkit.core.limits import check_points
 from aamkit.core.types import Array
 from aamkit.io.images import natural_key
 from aamkit.io.labels.records import Record
 
+UNREADABLE = re.compile(r"^$|[\0-\x1f\ud800-\udfff]")  # Empty, control characters, or bytes that are not UTF-8.
+
 
 def common_landmarks(records: Sequence[Record], declared: Sequence[str]) -> tuple[tuple[str, ...], list[Array]]:
     """The landmarks' names, and each record's (L, 2) points in their order."""
+    records = _respelled(records, declared)
     placed = [record for record in records if len(record.points)]
     named = [record for record in placed if isinstance(record.points, Mapping)]
     if declared:
@@ -27,10 +32,26 @@ def common_landmarks(records: Sequence[Record], declared: Sequence[str]) -> tupl
         check_points(len(records), count)
         names = numbered_names(count)
     check_points(len(records), len(names))
-    if unreadable := [ascii(name) for name in names if not name.isprintable() or not name]:
-        raise LabelError(f"the landmark names {listed(unreadable)} are not plain text: save the file as UTF-8")
+    if unreadable := [ascii(name) for name in names if UNREADABLE.search(name)]:
+        raise LabelError(f"the landmark names {listed(unreadable)} are not plain text: name each, and save as UTF-8")
     order = {name: index for index, name in enumerate(names)}
     return names, [_ordered(record, order, len(names)) for record in records]
+
+
+def _respelled(records: Sequence[Record], declared: Sequence[str]) -> Sequence[Record]:
+    """The records with one spelling for names that differ only in case, unless some object has both, as A and a."""
+    lists = [declared, *(record.points for record in records if isinstance(record.points, Mapping))]
+    uses = Counter(name for names in lists for name in names)
+    keys = {name: folded(name) for name in uses}
+    usual = {keys[name]: name for name, _ in reversed(uses.most_common())} | {keys[name]: name for name in declared}
+    if len(usual) == len(uses) or any(len({keys[name] for name in names}) < len(names) for names in lists):
+        return records
+    return [
+        replace(record, points={usual[keys[name]]: point for name, point in record.points.items()})
+        if isinstance(record.points, Mapping)
+        else record
+        for record in records
+    ]
 
 
 def _ordered(record: Record, order: Mapping[str, int], count: int) -> Array:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Container, Sequence
 from functools import cache
@@ -10,7 +9,7 @@ from itertools import dropwhile, islice, takewhile
 from pathlib import Path, PurePosixPath
 
 from aamkit.core.errors import LabelError
-from aamkit.core.labels import listed
+from aamkit.core.labels import folded, listed
 from aamkit.io.images import SUFFIXES, is_image, walk
 
 MOST_FILES = 1_000_000  # Ends the search if the labels lie in a folder that holds a whole disk.
@@ -30,16 +29,16 @@ def locate(wanted: Sequence[tuple[Path, str]], root: Path, chosen: bool, ignored
         files: dict[str, list[Path]] = {}
         for path in islice(walk(root), MOST_FILES):
             if is_image(path) and not (ignored and path.resolve() in ignored):
-                for key in {_folded(path.name), _folded(path.stem), _without_accents(path.name)}:
+                for key in {folded(path.name), folded(path.stem), _without_accents(path.name)}:
                     files.setdefault(key, []).append(path)
         return files
 
     def search(folder: Path, name: PurePosixPath) -> Path | None:
-        keys = [_folded(name.name)]
+        keys = [folded(name.name)]
         if re.search("[\udc80-\udcff\ufffd?]", name.name):
             keys.append(_without_accents(name.name))
         if chosen and name.suffix.lower() in SUFFIXES:
-            keys.append(_folded(name.stem))
+            keys.append(folded(name.stem))
         matches = next((index()[key] for key in keys if key in index()), [])
         scores = [(_shared_folders(path, folder / name), path.name == name.name) for path in matches]
         top = max(scores, default=None)
@@ -65,7 +64,9 @@ def locate(wanted: Sequence[tuple[Path, str]], root: Path, chosen: bool, ignored
         elif stated:
             exact[folder, text] = _tidy(stated)
     # A file that would serve two different names, as a/1.jpg and b/1.jpg, is not known to be either's.
-    pairs = {(path, _folded(str(folder / text))) for (folder, text), path in (exact | guessed).items()}
+    pairs = {
+        (path, folded(str(folder / text.replace("\\", "/")))) for (folder, text), path in (exact | guessed).items()
+    }
     claims = Counter(path for path, _ in pairs)
     found = exact | {(f, text): path for (f, text), path in guessed.items() if claims[path] == 1}
     return [found.get((f, text)) or _tidy((root if chosen else f) / text.replace("\\", "/")) for f, text in wanted]
@@ -76,15 +77,11 @@ def _tidy(path: Path) -> Path:
     return path.parent.resolve() / path.name if ".." in dropwhile("..".__eq__, path.parts) else path
 
 
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name.replace("\\", "/")).casefold()
-
-
 def _without_accents(name: str) -> str:
     """A name in which every letter beyond ASCII looks the same, as it does after a trip through a legacy code page."""
-    return re.sub(r"[^\0-\x7f]", "?", unicodedata.normalize("NFC", name)).lower()
+    return re.sub(r"[^\0-\x7f]", "?", folded(name))
 
 
 def _shared_folders(path: Path, stated: Path) -> int:
     pairs = zip(reversed(path.absolute().parent.parts), reversed(stated.absolute().parent.parts), strict=False)
-    return len(list(takewhile(lambda pair: _folded(pair[0]) == _folded(pair[1]), pairs)))
+    return len(list(takewhile(lambda pair: folded(pair[0]) == folded(pair[1]), pairs)))

@@ -114,7 +114,7 @@ def _wide(keys: list[str], rows: list[Row], shapes: list[Array], image: int | No
 
 def is_remark(name: str) -> bool:
     """Whether a row that has no coordinates is a footnote, and not an image that awaits its points."""
-    return not name or ((" " in name or name.startswith("#")) and not IMAGE_NAME.fullmatch(name))
+    return not IMAGE_NAME.fullmatch(name) and (" " in name or not re.match(r"[./\\]*\w", name))
 
 
 def _long(keys: list[str], rows: list[Row], points: list[Array], image: int | None) -> Reading:

@@ -72,6 +72,8 @@ def as_points(rows: Any) -> Array:
     if lengths - {2}:
         raise LabelError("a point does not have exactly two coordinates: give its x and y")
     points = np.array(rows, float).reshape(len(rows), 2)
+    if np.isinf(points).any():
+        raise LabelError("a coordinate is infinite: correct it, or mark the point as missing")
     points[np.isnan(points).any(axis=1)] = np.nan
     return points
 

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from aamkit.core.errors import LabelError
@@ -13,6 +13,7 @@ from aamkit.io.table import plain_text
 
 SEPARATORS = ",;\t| "
 MOST_TITLE_ROWS = 50
+SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "median", "sd", "min", "max")
 DEEPLABCUT_ROWS = ("scorer", "individuals", "bodyparts", "coords")
 
 # `nose_x`, `x_nose` and `X1`, in that order of preference, so that a landmark may itself be named `x1`.
@@ -45,7 +46,7 @@ class Sheet:
     separator: str
 
     def body(self, header: Row) -> list[Row]:
-        """The rows below a header row, each as wide as it."""
+        """The rows below a header row, each as wide as it, without totals and the like at the end."""
         width = max(i + 1 for i, cell in enumerate(header.cells) if cell)
         body = []
         for line, cells in self.rows:
@@ -56,7 +57,8 @@ class Sheet:
                         "and quote any cell that holds the separator, such as a number with a decimal comma"
                     )
                 body.append(Row(line, cells[:width] + [""] * (width - len(cells))))
-        return body
+        footer = list(takewhile(SUMMARIES.__contains__, (_first_word(row) for row in reversed(body))))
+        return body[: -len(footer)] if set(footer) - {"min", "max"} else body
 
     def ungrouped(self, rows: Sequence[Row], columns: Sequence[int]) -> list[Row]:
         """The given columns, without thousands marks. The table's other numbers show which mark is the decimal one."""
@@ -122,6 +124,10 @@ def coordinate_columns(header: Sequence[str]) -> dict[str, dict[str, list[int]]]
             landmarks = {name: axes for name, axes in landmarks.items() if len(axes) > 1}
         styles.append(landmarks)
     return max(styles, key=lambda landmarks: (_pairs(landmarks), "" in landmarks))
+
+
+def _first_word(row: Row) -> str:
+    return next((cell.lower().rstrip(":") for cell in row.cells if cell and not cell.isdecimal()), "")
 
 
 def _pairs(landmarks: dict[str, dict[str, list[int]]]) -> int:
