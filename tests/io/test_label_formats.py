@@ -41,9 +41,8 @@ def test_dlib_orders_parts_by_number(text):
     parts = "".join(f"<part name='{i}' x='{i}0.5' y='7'/>" for i in sorted(map(str, range(11))))
     box = "<box top='2' left='1' width='30' height='40'{}>{}</box>".format
     boxes = box("", parts) + box("", parts.replace("<part name='3' x='30.5' y='7'/>", "")) + box("", "")
-    document = (
-        f"\ufeff<dataset><images><image file='a.jpg'>{boxes}{box(' ignore=%r' % '1', parts)}</image></images></dataset>"
-    )
+    boxes += box(" ignore='1'", parts)
+    document = f"\ufeff<dataset><images><image file='a.jpg'>{boxes}</image></images></dataset>"
     labels = read_labels(text("a.xml", document))
     assert_allclose(labels[0].points[:, 0], 10 * np.arange(11) + 0.5)
     assert [label.present.sum() for label in labels] == [11, 10, 0]
@@ -132,6 +131,10 @@ def test_a_mistyped_name_is_not_a_new_landmark(tmp_path, text):
         'n,photo,x_a,x_b,y_a,y_b\n1,w.jpg,"10,5",,20,\nMeasured in March\n',
         "image\tlandmark\tx\ty\nw.jpg\t2\t\t\nw.jpg\t1\t10.5\t20\n",
         " ,Label,Area,X,Y,Slice\n1,w.jpg:0001,0,10.500,20.000,1\n2,w.jpg:0002,0,NaN,NaN,1\n3,Mean,0,10.5,20,1\n",
+        "Label,X,Y,BX,BY,FeretX,FeretY\nw.jpg,10.5,20,1,2,3,4\nw.jpg,,,1,2,3,4\n",
+        "image,point,x,y,x_mm,y_mm\nw.jpg,a,10.5,20,1,2\nw.jpg,b,,,,\n",
+        "image,noseX,noseY,tailX,tailY,index\nw.jpg,10.5,20,,,1\n",
+        "image,Nose_x,nose_y,X2,Y2\nw.jpg,10.5,20,,\n",
         '"image" "a.x" "a.y" "b.x" "b.y"\n"w.jpg" 10.5 20 NA NA\n',
         "image,found,confidence,a_x,a_y,a_radius,b_x,b_y,b_radius,yaw,pitch,roll\nw.jpg,1,0.9,10.5,20,1,,,,0,0,0\n",
         "image,max,may,box_x,box_y,box_w,box_h,x1_x,x1_y,y1_x,y1_y\nw.jpg,0,0,1,1,9,9,10.5,20,,\n",

@@ -54,7 +54,7 @@ def test_a_mask_gives_back_its_outline_without_bias(style):
         "soft": cv2.blur(mask, (3, 3)),
     }
     [(_, outline)] = mask_polygons(styles.get(style, mask))
-    assert np.linalg.norm(outline - 50, axis=1).mean() == pytest.approx(30, abs=0.1)
+    assert np.linalg.norm(outline - 50, axis=1).mean() == pytest.approx(np.sqrt(mask.sum() / 255 / np.pi), abs=0.05)
     assert outline_distance(outline, circle(30)) < 0.2
 
 

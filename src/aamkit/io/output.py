@@ -49,11 +49,14 @@ def check_output(path: PathName, inputs: Iterable[object] = (), force: bool = Fa
     check_outputs([path], inputs, force)
 
 
-def check_outputs(paths: Iterable[PathName], inputs: Iterable[object] = (), force: bool = False) -> None:
-    """`check_output` for many outputs, looking at each input only once."""
-    existing = {}
-    for path in map(Path, paths):
+def check_outputs(paths: Iterable[PathName | None], inputs: Iterable[object] = (), force: bool = False) -> None:
+    """`check_output` for many outputs, which must also differ from each other. None is passed over."""
+    existing, named = {}, set()
+    for path in map(Path, filter(None, paths)):
         with writing(path):
+            if (place := path.resolve()) in named:
+                raise OutputError(f"{path} is named for two outputs: give each its own name")
+            named.add(place)
             if path.exists():
                 existing[_identity(path)] = path
             elif not (folder := next(parent for parent in path.absolute().parents if parent.exists())).is_dir():

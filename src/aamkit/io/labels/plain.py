@@ -88,9 +88,10 @@ def _landmarks(header: list[str], fitted: bool) -> dict[str, tuple[int, int]]:
             column = header[next(iter(axes.values()))[0]]
             raise LabelError(f"the column {column!r} is repeated or has no partner: give each landmark one x and one y")
         landmarks[name] = axes["x"][0], axes["y"][0]
-    if len(landmarks) > 1:
-        landmarks.pop("", None)
-    return landmarks
+    # Beside plain x and y, a single other pair such as x_mm and y_mm is no object; several make x and y its centre.
+    if "" in landmarks and (len(landmarks) <= 2 or keys.intersection(LANDMARK_HEADERS)):
+        return {"": landmarks[""]}
+    return {name: columns for name, columns in landmarks.items() if name}
 
 
 def _wide(keys: list[str], rows: list[Row], shapes: list[Array], image: int | None) -> list[Record]:

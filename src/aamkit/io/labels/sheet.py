@@ -23,12 +23,15 @@ COLUMN_STYLES = [
         r"(?P<name>.+)[ _.:-](?P<axis>[xyz])",
         r"(?P<axis>[xyz])[ _.:-](?P<name>.+)",
         r"(?P<axis>[xyz])(?P<name>\d*)",
-        r"(?P<name>.+)(?P<axis>[xyz])",
     )
 ]
+# `noseX` is the last resort, since many words end in x or y, such as the BX and FeretX of ImageJ's tables.
+RUN_ON_STYLE = re.compile(r"(?P<name>.*[^\W_])(?P<axis>[xyz])", re.IGNORECASE)
 PIXEL_UNIT = re.compile(r"[(\[](px|pixels?)[)\]]$", re.IGNORECASE)
 # No image is 100,000 pixels wide, so only one or two digits can stand before a thousands mark.
 GROUPED = re.compile(r"[+-]?[1-9]\d?([,.'\s\N{RIGHT SINGLE QUOTATION MARK}])\d{3}(?:(?!\1)([,.])\d*)?")
+
+Columns = dict[str, dict[str, list[int]]]
 
 
 class Row(NamedTuple):
@@ -104,33 +107,38 @@ def find_sheet(text: str) -> Sheet:
     return Sheet(list(islice(_rows(text, separator), -index, None)), separator)
 
 
-def coordinate_columns(header: Sequence[str]) -> dict[str, dict[str, list[int]]]:
-    """For each landmark, the columns of its x, y and z, in the style that most of the header follows.
+def coordinate_columns(header: Sequence[str]) -> Columns:
+    """For each landmark, the columns of its x, y and z. Plain `x` and `y` have the name "".
 
-    Plain `x` and `y` have the name "".
+    The style that most of the header follows is read first, then whole pairs in the other styles.
     """
-    styles = []
-    for style in COLUMN_STYLES:
-        landmarks: dict[str, dict[str, list[int]]] = {}
-        spellings: dict[str, str] = {}
-        for column, cell in enumerate(header):
-            if match := style.fullmatch(PIXEL_UNIT.sub("", cell).rstrip()):
-                name, axis = match["name"], match["axis"].lower()
-                # `Nose_x` and `nose_y` are a pair, unless both spellings have an x of their own.
-                first = spellings.setdefault(name.casefold(), name)
-                name = name if name in landmarks or axis in landmarks.get(first, ()) else first
-                landmarks.setdefault(name, {}).setdefault(axis, []).append(column)
-        if style is COLUMN_STYLES[-1]:  # Many words end in x or y.
-            landmarks = {name: axes for name, axes in landmarks.items() if len(axes) > 1}
-        styles.append(landmarks)
-    return max(styles, key=lambda landmarks: (_pairs(landmarks), "" in landmarks))
+    cells = {column: PIXEL_UNIT.sub("", cell).rstrip() for column, cell in enumerate(header)}
+    landmarks = max((_styled(cells, style) for style in COLUMN_STYLES), key=_pairs)
+    for style in COLUMN_STYLES if _pairs(landmarks) else [RUN_ON_STYLE]:
+        used = {column for axes in landmarks.values() if len(axes) > 1 for found in axes.values() for column in found}
+        others = _styled({column: cell for column, cell in cells.items() if column not in used}, style)
+        landmarks = {name: axes for name, axes in others.items() if len(axes) > 1} | landmarks
+    return dict(sorted(landmarks.items(), key=lambda entry: min(entry[1].values())))
+
+
+def _styled(cells: dict[int, str], style: re.Pattern[str]) -> Columns:
+    landmarks: Columns = {}
+    spellings: dict[str, str] = {}
+    for column, cell in cells.items():
+        if match := style.fullmatch(cell):
+            name, axis = match["name"], match["axis"].lower()
+            # `Nose_x` and `nose_y` are a pair, unless both spellings have an x of their own.
+            first = spellings.setdefault(name.casefold(), name)
+            name = name if name in landmarks or axis in landmarks.get(first, ()) else first
+            landmarks.setdefault(name, {}).setdefault(axis, []).append(column)
+    return landmarks
 
 
 def _first_word(row: Row) -> str:
     return next((cell.lower().rstrip(":") for cell in row.cells if cell and not cell.isdecimal()), "")
 
 
-def _pairs(landmarks: dict[str, dict[str, list[int]]]) -> int:
+def _pairs(landmarks: Columns) -> int:
     return sum("x" in axes and "y" in axes for axes in landmarks.values())
 
 
