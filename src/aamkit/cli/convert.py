@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from aamkit.cli.console import counted, note, say
-from aamkit.cli.options import Force, Images, YUp
+from aamkit.cli.options import Force, Images, PixelSpacing, YUp
 from aamkit.core.errors import ImageError, OptionError
 
 
@@ -25,6 +25,7 @@ def convert(
     points: Annotated[
         int | None, Option("--points", min=3, metavar="N", help="Turn masks or polygons into outlines of N points.")
     ] = None,
+    spacing: PixelSpacing = None,
     y_up: YUp = False,
     force: Force = False,
 ) -> None:
@@ -33,8 +34,9 @@ def convert(
     from aamkit.io.labels import label_files, output_format, read_labels, read_polygons, write_labels
     from aamkit.io.masks import holds_masks, read_masks
     from aamkit.io.output import check_output
+    from aamkit.workflows.units import parse_spacing, with_spacing
 
-    written = output_format(output, to)
+    written, pixel = output_format(output, to), parse_spacing(spacing) if spacing else None
     inputs = label_files(source, format)
     if not written.folder:
         check_output(output, [source, *inputs], force)
@@ -50,7 +52,7 @@ def convert(
         shapes = read_masks(source, images) if holds_masks(source) else read_polygons(source, images, format)
         inputs += [label.extra["mask"] for label in shapes if "mask" in label.extra]
         labels = corresponding_outlines(shapes, points)
-    write_labels(labels, output, to, inputs=inputs, force=force)
+    write_labels(with_spacing(labels, pixel), output, to, inputs=inputs, force=force)
     try:
         labels.require_images()
     except ImageError as error:

@@ -42,7 +42,8 @@ def read_pixels(path: Path) -> Array:
     Stretching gives one picture the same values whether it is stored signed, rescaled or inverted.
     """
     with _opened(path, pixels=True) as data:
-        from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder
+        from pydicom.pixels.decoders.base import get_decoder
+        from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
         from pydicom.uid import ImplicitVRLittleEndian, JPEGExtended12Bit
 
         if "TransferSyntaxUID" not in data.file_meta:

@@ -4,7 +4,7 @@ import os
 import re
 import struct
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -23,7 +23,7 @@ from aamkit.io import dicom
 from aamkit.io.output import atomic
 
 # Pillow reads the header, and OpenCV the pixels: it is quicker, and keeps 16 bits in colour.
-HEADER_READERS = {
+HEADER_READERS: dict[tuple[bytes, ...], Callable[[BinaryIO], Image.Image]] = {
     (b"\xff\xd8",): JpegImagePlugin.JpegImageFile,
     (b"\x89PNG",): PngImagePlugin.PngImageFile,
     (b"BM",): BmpImagePlugin.BmpImageFile,

@@ -8,7 +8,7 @@ import numpy as np
 
 from aamkit.core.errors import ImageError, LabelError
 from aamkit.core.labels import Label, Labels
-from aamkit.core.pixels import checked, to_grey
+from aamkit.core.pixels import checked, to_grey, to_rgb
 from aamkit.core.types import Array, PathName
 from aamkit.io.images import image_size, is_image, list_images, read_image, read_spacing, walk
 from aamkit.io.labels.locate import locate
@@ -61,7 +61,7 @@ def mask_polygons(mask: Array) -> list[tuple[str, Array]]:
 
     The background is the commonest value along the border, and each other value is a class.
     """
-    codes = mask if mask.ndim == 2 else to_grey(mask) if mask.dtype != np.uint8 else mask @ np.uint32([65536, 256, 1])
+    codes = mask if mask.ndim == 2 else to_rgb(mask) @ np.array([1 << 16, 1 << 8, 1], np.uint32)
     values = np.unique(codes)
     if len(values) > MOST_CLASSES or _has_soft_edges(codes, values):
         grey = to_grey(mask)

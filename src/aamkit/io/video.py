@@ -11,7 +11,7 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import av
 import cv2
@@ -106,21 +106,23 @@ def write_video(path: PathName, rate: float = DEFAULT_RATE) -> Iterator[Callable
     if encoder is None:
         raise OutputError(f"{path} does not name a video format: end it with one of {', '.join(ENCODERS)}")
     failure, last = None, -1
+    stream: VideoStream
 
     def write(rgb: Array, seconds: float) -> None:
         nonlocal last
         even = cv2.copyMakeBorder(rgb, 0, rgb.shape[0] % 2, 0, rgb.shape[1] % 2, cv2.BORDER_REPLICATE)
         if last < 0:
             stream.height, stream.width = even.shape[:2]
-        picture = av.VideoFrame.from_ndarray(cv2.cvtColor(even, cv2.COLOR_RGB2YUV_I420), format="yuv420p")
+        planes: Array = cv2.cvtColor(even, cv2.COLOR_RGB2YUV_I420)
+        picture = av.VideoFrame.from_ndarray(planes, format="yuv420p")
         last = max(round(seconds / CLOCK), last + 1)
         picture.pts, picture.time_base = last, CLOCK
         container.mux(stream.encode(picture))
 
     try:
         with atomic(path) as temporary, av.open(str(temporary), "w") as container:
-            stream = container.add_stream(encoder, Fraction(rate).limit_denominator(1001), ENCODER_OPTIONS[encoder])
-            assert isinstance(stream, VideoStream)
+            exact_rate = Fraction(rate).limit_denominator(1001)
+            stream = cast(VideoStream, container.add_stream(encoder, exact_rate, ENCODER_OPTIONS[encoder]))
             stream.pix_fmt, stream.time_base, stream.codec_context.time_base = "yuv420p", CLOCK, CLOCK
             stream.codec_context.colorspace = Colorspace.ITU601  # OpenCV's matrix; players assume another for HD.
             try:
@@ -269,7 +271,7 @@ def _video_frame(index: int, seconds: float, picture: av.VideoFrame) -> Frame:
 
     if picture.format.name in PLAIN_LUMA:
         plane = picture.planes[0]
-        luma = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: picture.height, : picture.width]
+        luma = np.asarray(plane, np.uint8).reshape(-1, plane.line_size)[: picture.height, : picture.width]
         full = picture.color_range == ColorRange.JPEG or "j" in picture.format.name
         gain = 255 / (STUDIO_WHITE - STUDIO_BLACK)
         grey = luma.copy() if full else cv2.addWeighted(luma, gain, luma, 0, -STUDIO_BLACK * gain)

@@ -43,7 +43,7 @@ def read_polygons(source: Source) -> Reading:
 
 def write(labels: Labels, path: Path) -> str:
     [(first, objects)] = records.per_image(labels)
-    shapes = []
+    shapes: Shapes = []
     for index, label in enumerate(objects, 1):
         drawn = [(labels.names[i], "point", label.points[i : i + 1]) for i in label.present.nonzero()[0]]
         if label.box:
@@ -54,7 +54,7 @@ def write(labels: Labels, path: Path) -> str:
     width, height = records.known_size(first) or (None, None)
     image = {"imagePath": records.relative_image(first, path), "imageData": None}
     size = {"imageHeight": height, "imageWidth": width}
-    document = {"version": "5.0.1", "flags": {}, "shapes": shapes, **image, **size}
+    document: dict[str, Any] = {"version": "5.0.1", "flags": {}, "shapes": shapes, **image, **size}
     return json.dumps(document | {NAMES: labels.names, EDGES: labels.edges}, indent=2, default=int) + "\n"
 
 

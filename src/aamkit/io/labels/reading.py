@@ -85,7 +85,7 @@ def _assemble(
         records, wanted = [], []
         for file, reading in readings.items():
             for record in reading.records:
-                where = ", ".join(filter(None, [file != path and file.relative_to(path).as_posix(), record.where]))
+                where = ", ".join(filter(None, [file.relative_to(path).as_posix() * (file != path), record.where]))
                 if record.image == "" or "\0" in (record.image or ""):
                     raise LabelError(f"{where}: it names no image: add the file's name (in TPS, as IMAGE=)")
                 records.append(replace(record, where=where or "it"))

@@ -133,9 +133,9 @@ def _placed(label: Label, original: Original, layout: list[int]) -> list[str]:
     if not label.empty:
         points[:, 1] = (label.size or image_size(image_path(label)))[1] - points[:, 1]
     before = _points([lines[index] for index in original.slots])
-    same = np.isclose(points, before, rtol=0, atol=10.0**-DECIMALS / 2, equal_nan=True).all(axis=1)
-    for index, point, unmoved in zip(original.slots, np.nan_to_num(points, nan=MISSING).tolist(), same, strict=True):
-        if not unmoved:
+    same = np.isclose(points, before, rtol=0, atol=10.0**-DECIMALS / 2, equal_nan=True)
+    for row, (index, point) in enumerate(zip(original.slots, np.nan_to_num(points, nan=MISSING).tolist(), strict=True)):
+        if not same[row].all():
             lines[index] = " ".join(format_number(value, DECIMALS) for value in point)
     return lines
 
