@@ -106,8 +106,11 @@ def edge_distances(warp: Warp, grey: Array) -> Array:
     return np.asarray(kernels.distance_transform(warp.grid, kernels.find_edges(warp.grid, grey)) / (CAP * LABELS))
 
 
-def train_features(examples: list[Example], warp: Warp) -> Features:
-    """Choose the points of a patch that lie much nearer to some kind of edge than chance has it."""
+def train_features(examples: list[Example], warp: Warp, allowed: Array | None = None) -> Features:
+    """Choose the points of a patch that lie much nearer to some kind of edge than chance has it.
+
+    `allowed` (P,) marks the pixels to choose from; by default, all.
+    """
     greys = [
         sample_patch(warp, "intensity", each.pyramid, each.points).grey for each in thinned(examples, MOST_EXAMPLES)
     ]
@@ -115,12 +118,13 @@ def train_features(examples: list[Example], warp: Warp) -> Features:
     gains = usual.mean(0) - usual
     gain, cells = gains.max(1), np.argwhere(warp.mask) + 1
     taken, chosen = np.zeros(np.add(warp.mask.shape, 2), bool), list[int]()
-    for pixel in np.argsort(-gain, kind="stable").tolist():
+    candidates = np.arange(len(warp)) if allowed is None else np.flatnonzero(allowed)
+    for pixel in candidates[np.argsort(-gain[candidates], kind="stable")].tolist():
         row, column = cells[pixel].tolist()
         if not taken[row, column]:
             taken[row - 1 : row + 2, column - 1 : column + 2] = True
             chosen.append(pixel)
-            if len(chosen) * PIXELS_PER_FEATURE >= len(warp):
+            if len(chosen) * PIXELS_PER_FEATURE >= len(candidates):
                 break
     sites = np.stack([chosen, warp.on_canvas[chosen], gains[chosen].argmax(1)], axis=1).astype(np.int32)
 

@@ -24,6 +24,8 @@ SETTLED = 0.06
 WILDEST = 1.0
 # Several starts compete over this many of the coarsest levels, briefly and with only the leading shape modes.
 HEAT_LEVELS, HEAT_ITERATIONS = 2, 6
+# The first columns of a shape model's basis are its pose.
+POSE_COLUMNS = 4
 # The multiples of a method's usual stiffness that held-out images choose from.
 STIFFNESS_FACTORS = (0.5, 1.0, 2.0, 4.0)
 
@@ -38,6 +40,7 @@ class Stage(NamedTuple):
         stiffness: How many times less its votes count than they say.
         shares: The shares of each move to try until the cost falls; the stage ends if none does. With none, every move
             is taken whole.
+        limit: Brings the most likely shape within bounds.
     """
 
     look: Look
@@ -45,6 +48,7 @@ class Stage(NamedTuple):
     iterations: int
     stiffness: float
     shares: tuple[float, ...] = ()
+    limit: Callable[[Array], Array] = np.asarray
 
 
 def coarse_to_fine(
@@ -95,7 +99,7 @@ def _descend(shape: ShapeModel, basis: Array, stage: Stage, known: Votes, trail:
     trail.append(Step(points, cost))
     for _ in range(stage.iterations):
         target, moved = move(shape.mean, basis, shape.floor, points, *votes, 1 / stage.stiffness, *known)
-        better = _search(stage, points, target, cost) if moved < WILDEST else None
+        better = _search(stage, points, stage.limit(target), cost) if moved < WILDEST else None
         if better is None:
             break
         points, votes, cost = better

@@ -11,6 +11,8 @@ VIEWS = 4
 # A view that is nearer than this share of the object's size to another start is reached from that one.
 LEAST_APART = 0.05
 CLUSTERING_ROUNDS = 10
+# A start this near to the mean shape, as a share of its size, is the mean shape.
+SHAPELESS = 0.005
 
 
 def train_views(lesson: Lesson) -> Array:
@@ -35,5 +37,14 @@ def train_views(lesson: Lesson) -> Array:
 
 
 def starts_from(shape: ShapeModel, views: Array, start: Array) -> list[Array]:
-    """A start moved by each view."""
-    return list(start + as_points(shape.pose(start)[0] * as_complex(views)))
+    """The mean shape at a start, moved by each view. A start with a shape of its own has chosen its view: none."""
+    factor, deviation = deviation_of(shape, start)
+    if deviation @ deviation > len(start) * SHAPELESS**2:
+        return []
+    return list(start + as_points(factor * as_complex(views)))
+
+
+def deviation_of(shape: ShapeModel, points: Array) -> tuple[complex, Array]:
+    """The factor of a whole shape's pose, and its (2 L,) difference from the mean in the mean's frame."""
+    factor, shift = shape.pose(points)
+    return factor, (as_points((as_complex(points) - shift) / (factor or 1)) - shape.mean).ravel()

@@ -30,7 +30,7 @@ CONTRAST_SHARE = 0.1
 # The variance, in grey levels squared, below which there is only noise.
 GRAIN = 1.0
 
-_LANE = np.arange(WIDTH, dtype=np.float32)
+LANE = np.arange(WIDTH, dtype=np.float32)
 
 
 @kernel
@@ -60,7 +60,7 @@ def spread(grid: Grid, values: Array) -> Array:
     for k in range(len(strips)):
         first, at, count = strips[k, 0], strips[k, 1], strips[k, 2]
         if first <= last:
-            store(canvas, at, where_positive(count - load(_LANE, 0), load(values, first)))
+            store(canvas, at, where_positive(count - load(LANE, 0), load(values, first)))
         else:
             for i in range(count):
                 canvas[at + i] = values[first + i]
