@@ -106,7 +106,7 @@ def test_real_objects_that_only_change_shape_are_refused(shared, name):
 
 @pytest.mark.parametrize("part", [np.s_[:3], np.s_[:, :4], np.s_[:0]])
 def test_too_few_views_or_points_are_refused(portraits, part):
-    with pytest.raises(LabelError, match="needs 6 views with 5 points"):
+    with pytest.raises(LabelError, match="needs 8 views with 5 points"):
         train_structure(noisy(portraits)[part])
 
 

@@ -10,6 +10,7 @@ from aamkit.shape.procrustes import align
 # Any change of shape can pass for a small turn of a very deep object. Only the foreshortening that a real turn brings
 # tells them apart, so it must stand this many standard errors clear of none.
 LEAST_EVIDENCE = 3.5
+FEW_VIEWS = 10  # The error is itself poorly known from few views: with this many, twice the evidence is asked for.
 LEAST_TURN = 4.0  # degrees from the mean view, as a root mean square
 MEND = "add views of the object turned 20 degrees or more each way, or train without a 3D shape"
 
@@ -26,7 +27,7 @@ def rigid_shape(shapes: Array, mean: Array) -> Array:
     affine = np.column_stack([mean, relief - relief.mean()])
     cameras = rows @ np.linalg.pinv(affine).T
     metric, evidence = _metric(cameras)
-    if evidence > LEAST_EVIDENCE:
+    if evidence > LEAST_EVIDENCE * (1 + FEW_VIEWS / len(shapes)):
         upgrade = np.linalg.cholesky(metric)
         directions = nearest_rotation(cameras @ upgrade)[:, 2]
         if np.degrees(np.sqrt(directions.var(axis=0).sum())) > LEAST_TURN:

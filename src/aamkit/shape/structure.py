@@ -21,7 +21,7 @@ from aamkit.shape.mesh import PLAIN, Mesh, write_obj
 from aamkit.shape.model import Votes, train_shape
 from aamkit.shape.procrustes import similarity
 
-LEAST_POINTS, LEAST_VIEWS = 5, 6  # Four points fit any affine camera, and the depth has five unknowns to test.
+LEAST_POINTS, LEAST_VIEWS = 5, 8  # Four points fit any affine camera, and the depth has five unknowns to test.
 MOST_VIEWS = 400  # More add time, and nothing that can be measured.
 MOST_MODES, VIEWS_A_MODE = 18, 5
 RIGID_ROUNDS, ROUNDS = 5, 30
