@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 import aamkit
 from aamkit.core.pixels import to_grey
@@ -43,7 +44,7 @@ def _recovery() -> Iterator[tuple[str, float, str]]:
     errors = []
     for solid, exact in zip(solids, truth[100:], strict=True):
         solid, exact = solid - solid.mean(0), exact - exact.mean(0)
-        turned = solid @ nearest_rotation((solid.T @ exact)[:2])
+        turned = Rotation.align_vectors(exact, solid)[0].apply(solid)
         aligned = turned * (turned * exact).sum() / (turned**2).sum()
         errors.append(np.linalg.norm(aligned - exact, axis=1).mean() / np.ptp(exact, axis=0).max())
     yield "drawn heads: 3D shape error after alignment", 100 * np.mean(errors), "% of size"

@@ -2,9 +2,12 @@
 
 from functools import partial
 
+import cv2
 import numpy as np
+from matplotlib import colormaps
 
 from aamkit.core.types import PathName
+from aamkit.fitters.regression import RegressionFitter
 from aamkit.model import Model
 from aamkit.report.modes import families, page_data
 from aamkit.report.page import picture_address, plot_address, write_page
@@ -12,7 +15,7 @@ from aamkit.report.plots import plot_error_curve, plot_landmark_errors, plot_var
 from aamkit.report.sheet import comparison
 from aamkit.workflows.scores import FAILURE, Evaluation
 
-WORST_SHOWN = 8
+WORST_SHOWN, MAPS_SHOWN, MAP_SIDE = 8, 16, 224
 
 
 def write_report(path: PathName, model: Model, evaluation: Evaluation | None = None, title: str = "Model") -> None:
@@ -28,7 +31,7 @@ def write_report(path: PathName, model: Model, evaluation: Evaluation | None = N
         facts=_facts(model),
         families={name: (each.variances / each.variances.sum())[: len(each.changes)] for name, each in modes.items()},
         variances={name: plot_address(partial(plot_variances, each.variances)) for name, each in modes.items()},
-        weights=[],
+        weights=_weights(model),
         data=page_data(model, modes),
         test=evaluation and _test(evaluation),
     )
@@ -45,6 +48,17 @@ def _facts(model: Model) -> dict[str, str]:
     if model.summary.error is not None:
         facts["Held-out error"] = f"{model.summary.error:.3g} pixels"
     return facts
+
+
+def _weights(model: Model) -> list[tuple[str, str]]:
+    """The first rows of the finest level's learned matrix, each on a scale of its own that a few pixels may exceed."""
+    maps = model.fitter.corrections[-1].maps()[:MAPS_SHOWN] if isinstance(model.fitter, RegressionFitter) else []
+    pictures = []
+    for name, weights in maps:
+        zoom = MAP_SIDE / max(weights.shape)
+        shown = cv2.resize(weights / (np.percentile(np.abs(weights), 99.5) or 1), None, fx=zoom, fy=zoom)
+        pictures.append((name, picture_address(colormaps["RdBu_r"](shown / 2 + 0.5, bytes=True)[..., :3])))
+    return pictures
 
 
 def _test(evaluation: Evaluation) -> dict[str, object]:
