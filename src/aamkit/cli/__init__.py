@@ -6,8 +6,10 @@ import typer
 
 from aamkit.cli.console import compilation_notice, plain_failures
 from aamkit.cli.convert import convert
+from aamkit.cli.demo import demo
 from aamkit.cli.evaluate import evaluate
 from aamkit.cli.fit import fit
+from aamkit.cli.report import report
 from aamkit.cli.train import train
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -23,6 +25,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     app(arguments, prog_name="aamkit")
 
 
-for command in (train, fit, evaluate):
+for command in (demo, train, fit, evaluate, report):
     app.command()(plain_failures()(compilation_notice()(command)))
 app.command()(plain_failures()(convert))  # It uses no kernel, so it need not wait for Numba.

@@ -49,8 +49,8 @@ def evaluate(
 ) -> None:
     """Measure a model's error on labelled images."""
     from aamkit import load
+    from aamkit.io.output import check_outputs
     from aamkit.workflows import evaluation, score_files
-    from aamkit.workflows.outputs import check_outputs
     from aamkit.workflows.projects import project_files, read_projects, subjects
     from aamkit.workflows.units import parse_spacing, with_spacing
 

@@ -23,7 +23,7 @@ def fit(
         Path, Option("--output", "-o", metavar="FILE", help="A .csv table, or a label file (.tps, .json, .xml).")
     ],
     sources: Annotated[
-        list[Path] | None, Argument(metavar="IMAGES...", help="Images, folders, or a label file to fill in.")
+        list[Path] | None, Argument(metavar="IMAGES", help="Images, folders, or a label file to fill in.")
     ] = None,
     to: Annotated[
         str | None, Option("--to", metavar="NAME", help="The label format to write, if the extension does not say.")

@@ -70,16 +70,16 @@ def train(
     jobs: options.Jobs = None,
     force: options.Force = False,
 ) -> None:
-    """Learn a model from labelled images, and say what to expect of it."""
+    """Learn a model from labelled images."""
     import aamkit
-    from aamkit.workflows.outputs import check_outputs
+    from aamkit.io.output import check_outputs
     from aamkit.workflows.projects import project_files, read_projects, subjects
 
     if not output and not preview:
         raise OptionError("the model has no name: add -o, as in -o model.aam")
     if (flip_depth or obj) and not (shape3d and output):
         raise OptionError("--flip-depth and --obj apply to a 3D shape: add --shape3d and -o")
-    given = {"rotation": rotation, "mirror": mirror, "texture": texture, "wavelet_ratio": wavelet_ratio}
+    given: dict[str, Any] = {"rotation": rotation, "mirror": mirror, "texture": texture, "wavelet_ratio": wavelet_ratio}
     settings = {name: value for name, value in given.items() if value is not None} | _method_options(
         method, option or ()
     )

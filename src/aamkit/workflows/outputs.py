@@ -1,27 +1,16 @@
 """The files that a batch writes, checked before any work is done."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from aamkit.core.errors import OptionError, OutputError
 from aamkit.core.types import PathName
 from aamkit.io.labels import output_format
-from aamkit.io.output import check_output
+from aamkit.io.output import check_output, check_outputs
 from aamkit.workflows.pictures import Pictures
 from aamkit.workflows.sources import Batch
 
 TABLE_START = b"image,found,confidence,"
-
-
-def check_outputs(paths: Iterable[PathName | None], inputs: Sequence[object], force: bool) -> None:
-    """Refuse outputs that would replace an input, each other, or (unless forced) anything. None is passed over."""
-    seen = set()
-    for path in map(Path, filter(None, paths)):
-        check_output(path, inputs, force)
-        if path.resolve() in seen:
-            raise OutputError(f"{path} is named for two outputs: give each its own name")
-        seen.add(path.resolve())
 
 
 @dataclass(frozen=True)

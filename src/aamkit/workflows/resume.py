@@ -51,8 +51,8 @@ def _is_plain(job: Job, rows: list[Row]) -> bool:
 
 
 def _same(now: Fit, then: Fit) -> bool:
-    numbers = (np.column_stack([fit.points, fit.radius]) for fit in (now, then))
-    return now.spacing == then.spacing and np.allclose(*numbers, rtol=0, atol=SAME_PLACE, equal_nan=True)
+    ours, theirs = (np.column_stack([fit.points, fit.radius]) for fit in (now, then))
+    return now.spacing == then.spacing and np.allclose(ours, theirs, rtol=0, atol=SAME_PLACE, equal_nan=True)
 
 
 def _refusal(path: Path, sign: str) -> OutputError:

@@ -1,0 +1,37 @@
+"""Whether labelling the least confident images helps more than labelling as many at random."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+import aamkit
+from aamkit.workflows.batch import fit_batch
+from aamkit.workflows.outputs import Outputs
+from aamkit.workflows.sources import gather
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+FIRST, ADDED, MOST_UNLABELLED, SEEDS = 15, 10, 200, 5
+
+
+def measure() -> Iterator[tuple[str, float, str]]:
+    for name in ("wild-faces", "mice"):
+        labels, test = (aamkit.read_labels(DATA / name / f"{split}.json") for split in ("train", "test"))
+        before, worst, random = np.transpose([_errors(labels, test, seed) for seed in range(SEEDS)])
+        yield f"{name}: error with {FIRST} labels", before.mean(), "% of size"
+        yield f"{name}: with the {ADDED} least confident labelled too", worst.mean(), "% of size"
+        yield f"{name}: with {ADDED} more at random", random.mean(), "% of size"
+        yield f"{name}: seeds of {SEEDS} on which the least confident won", (worst < random).sum(), "seeds"
+
+
+def _errors(labels: aamkit.Labels, test: aamkit.Labels, seed: int) -> list[float]:
+    """The test error from boxes at first, after adding what `fit --worst` picks, and after adding a random choice."""
+    order = np.random.default_rng(seed).permutation(len(labels))
+    first, rest = order[:FIRST], order[FIRST:][:MOST_UNLABELLED]
+    model = aamkit.train(labels[np.sort(first)], seed=seed)
+    with tempfile.TemporaryDirectory() as folder:
+        outcome = fit_batch(model, gather(model, [x.image for x in labels[rest]]), Outputs(Path(folder, "fits.csv")))
+    choices = rest[outcome.least_confident(ADDED)], rest[:ADDED]
+    models = [model, *(aamkit.train(labels[np.sort([*first, *added])], seed=seed) for added in choices)]
+    return [100 * aamkit.evaluate(each, test).relative_errors.mean() for each in models]
