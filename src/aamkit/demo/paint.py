@@ -14,7 +14,7 @@ BOX_SHIFT, BOX_SCALE = 0.05, 0.06
 
 def tint(rng: np.random.Generator, saturation: float, value: float, hue: float | None = None) -> Array:
     """An RGB colour on the scale of 255, of a random hue unless one is given."""
-    return 255 * np.array(colorsys.hsv_to_rgb(rng.random() if hue is None else hue % 1, saturation, value))
+    return np.array(colorsys.hsv_to_rgb(rng.random() if hue is None else hue % 1, saturation, 255 * value))
 
 
 def mottle(image: Array, rng: np.random.Generator, cell: float, strength: float) -> Array:

@@ -59,7 +59,7 @@ def draw_points(
     picture: Array, points: Array, edges: Edges = (), colour: Colour = GOOD, hidden: Array | None = None
 ) -> None:
     """Draw (L, 2) points and the edges between them on an RGB picture, in place. Missing points are left out."""
-    known = np.isfinite(points).all(axis=1)
+    known = np.isfinite(points.sum(axis=1))
     if not known.any():
         return
     radius = max(LEAST_DOT, DOT_SHARE * min(max(bounding_box(points[known])[2:]), max(picture.shape)))

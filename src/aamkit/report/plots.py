@@ -85,7 +85,8 @@ def plot_landmark_errors(evaluation: "Evaluation", ax: Axes | None = None) -> Ax
     ax, errors = plot_shape(evaluation.reference, evaluation.labels.edges, ax, FAINT), evaluation.landmark_errors
     largest = np.fmax.reduce(errors, initial=1e-9)
     sizes = min(160, 5000 / len(errors)) * np.nan_to_num(errors) / largest
-    dots = ax.scatter(*evaluation.reference.T, s=sizes, c=errors, cmap="plasma_r", vmin=0, vmax=largest, zorder=3)
+    x, y = evaluation.reference.T
+    dots = ax.scatter(x, y, s=sizes, c=errors, cmap="plasma_r", vmin=0, vmax=largest, zorder=3)
     ax.figure.colorbar(dots, ax=ax).set_label(f"Mean error ({evaluation.unit})", parse_math=False)
     ax.set_aspect("equal", adjustable="datalim")
     ax.margins(0.08)

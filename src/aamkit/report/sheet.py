@@ -20,6 +20,7 @@ GUTTER = 4
 CAPTION_HEIGHT = 13
 # A tile shows this many times the object's size, which is enough to see labels that lie beside their object.
 SURROUNDINGS = 1.7
+MARGIN = 0.06  # The least by which a tile is wider than its points, as a share of their size.
 
 
 def contact_sheet(labels: Labels, most: int = 24) -> Array:
@@ -73,14 +74,10 @@ def _square(points: Array, width: int, height: int, surroundings: float) -> Box:
     """A square round the points, which keeps within the image as far as they do."""
     left, top, wide, tall = bounding_box(points) if np.isfinite(points).any() else (0, 0, width, height)
     size = max(wide, tall, 16)
-    side = max(min(surroundings * size, max(width, height)), 1.06 * size)
-    x, y = (
-        float(np.clip(np.clip(start + (span - side) / 2, *sorted((0, length - side))), start + span - side, start))
-        for start, span, length in (
-            (left - 0.03 * size, wide + 0.06 * size, width),
-            (top - 0.03 * size, tall + 0.06 * size, height),
-        )
-    )
+    side = max(min(surroundings * size, max(width, height)), (1 + MARGIN) * size)
+    centred = np.array([left + wide / 2, top + tall / 2]) - side / 2
+    spare, slack = np.array([width, height]) - side, (side - np.array([wide, tall]) - MARGIN * size) / 2
+    x, y = centred.clip(np.minimum(spare, 0), np.maximum(spare, 0)).clip(centred - slack, centred + slack)
     return x, y, side, side
 
 

@@ -71,7 +71,7 @@ class Sticker:
         for triangle in self._triangles:
             inside = np.zeros_like(alpha)
             facets(inside, self._corners[None, triangle] * len(alpha) - 0.5, [255], smooth=False)
-            painted.append(triangle if (inside & alpha).any() else triangle[:0])
+            painted.append(triangle if alpha[inside > 0].any() else triangle[:0])
         self._painted = np.unique(np.concatenate(painted)) if any(map(len, painted)) else np.arange(len(self._corners))
 
     def render(self, fit: Fit, frame_shape: tuple[int, ...]) -> Layer | None:
@@ -89,7 +89,7 @@ class Sticker:
         coarse = (corners - layer.corner + 0.5) / cell + 0.5  # with one pixel to spare on each side
         source = self._sources(coarse, rows, columns, side[0]) * np.float32(len(level)) - np.float32(0.5)
         fine = cv2.resize(source, None, fx=cell, fy=cell)[cell:, cell:][:height, :width]
-        return layer._replace(pixels=cv2.remap(level, fine, None, cv2.INTER_LINEAR))  # type: ignore[call-overload]
+        return layer._replace(pixels=cv2.remap(level, fine, None, cv2.INTER_LINEAR))
 
     def _sources(self, corners: Array, rows: int, columns: int, side: int) -> Array:
         """(rows, columns, 2) float32: the place in the square that each pixel shows, given where the corners are."""
@@ -121,7 +121,7 @@ def _premultiplied(picture: ImageSource) -> Array:
     if not isinstance(picture, np.ndarray):
         try:
             with Image.open(picture) as file:
-                rgba[..., 3] = ImageOps.exif_transpose(file).convert("RGBA").getchannel("A")
+                rgba[..., 3] = np.asarray(ImageOps.exif_transpose(file).convert("RGBA").getchannel("A"))
         except (OSError, ValueError) as error:
             raise ImageError(f"the transparency of {picture} cannot be read: save it as PNG") from error
     elif pixels.shape[2:] in ((2,), (4,)):

@@ -118,7 +118,7 @@ def train_structure(shapes: Array) -> Structure:
     shapes = np.asarray(shapes, float)
     if shapes.ndim != 3 or shapes.shape[2] != 2:
         raise LabelError(f"an array of shape {shapes.shape} is not a set of shapes: give (views, landmarks, 2)")
-    known = np.isfinite(shapes).all(axis=2)
+    known = np.isfinite(shapes.sum(axis=2))
     shapes = np.where(known[..., None], shapes, np.nan)[known.sum(axis=1) >= LEAST_POINTS]
     shapes = shapes[np.linspace(0, len(shapes) - 1, min(len(shapes), MOST_VIEWS)).astype(int)]
     if len(shapes) < LEAST_VIEWS or np.isfinite(shapes[..., 0]).sum(axis=0).min() < 2:
