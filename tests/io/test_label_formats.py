@@ -131,7 +131,7 @@ def test_a_mistyped_name_is_not_a_new_landmark(tmp_path, text):
         'n,photo,x_a,x_b,y_a,y_b\n1,w.jpg,"10,5",,20,\nMeasured in March\n',
         "image\tlandmark\tx\ty\nw.jpg\t2\t\t\nw.jpg\t1\t10.5\t20\n",
         " ,Label,Area,X,Y,Slice\n1,w.jpg:0001,0,10.500,20.000,1\n2,w.jpg:0002,0,NaN,NaN,1\n3,Mean,0,10.5,20,1\n",
-        "Label,X,Y,BX,BY,FeretX,FeretY\nw.jpg,10.5,20,1,2,3,4\nw.jpg,,,1,2,3,4\n",
+        "Label,X,Y,BX,BY,Width\n-,-,-,-,-,-\nw.jpg,10.5,20,1,2,0\nw.jpg,,,1,2,0\n",
         "image,point,x,y,x_mm,y_mm\nw.jpg,a,10.5,20,1,2\nw.jpg,b,,,,\n",
         "image,noseX,noseY,tailX,tailY,index\nw.jpg,10.5,20,,,1\n",
         "image,Nose_x,nose_y,X2,Y2\nw.jpg,10.5,20,,\n",

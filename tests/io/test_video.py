@@ -81,6 +81,14 @@ def test_a_video_that_breaks_off_gives_its_frames_and_then_names_the_break(tmp_p
     assert f"frame {len(frames)}" in str(caught.value)
 
 
+def test_joined_recordings_that_start_between_key_frames_keep_time_going(tmp_path, text):
+    recording = encode(tmp_path / "one.ts").read_bytes()
+    middle = 188 * (len(recording) // 188 // 2)
+    frames = list(read_frames(text("joined.ts", recording[middle:] + 2 * recording)))
+    assert [number_of(frame) for frame in frames[-60:]] == 2 * list(range(30))
+    assert (np.diff([frame.time for frame in frames]) > 0).all()
+
+
 @pytest.mark.parametrize("content", [b"", b"not a video" * 50])
 def test_other_files_are_refused(text, content):
     with pytest.raises(VideoError, match=r"clip\.mp4"):

@@ -208,8 +208,9 @@ def _rate(stream: VideoStream) -> float:
 def _file_frames(path: Path) -> Generator[Frame, None, None]:
     with _opened(path) as (container, stream):
         step, index, origin, seconds = 1 / _rate(stream), 0, None, 0.0
+        cut_short = _is_cut_short(path)
         try:
-            for picture in _decoded(container, stream):
+            for picture in _decoded(container, stream, cut_short):
                 check_pixels(picture.width, picture.height, path)
                 stamp = picture.time if picture.pts is not None else index * step
                 if origin is None:
@@ -221,19 +222,23 @@ def _file_frames(path: Path) -> Generator[Frame, None, None]:
                 index += 1
         except av.FFmpegError as error:
             raise VideoError(f"{path} breaks off at frame {index} ({error.strerror}): copy it again") from error
-        if _is_cut_short(path):
+        if cut_short:
             raise VideoError(f"{path} breaks off at frame {index} (the file is cut short): copy it again")
         if not index:
             raise VideoError(f"{path} holds no frames that can be decoded: export it as H.264 in MP4")
 
 
-def _decoded(container: InputContainer, stream: VideoStream) -> Iterator[av.VideoFrame]:
+def _decoded(container: InputContainer, stream: VideoStream, cut_short: bool) -> Iterator[av.VideoFrame]:
     """The stream's pictures. At a break, those that the decoder still holds come before the error."""
+    started = False
     try:
         for packet in container.demux(stream):
-            if packet.is_corrupt:
-                raise av.InvalidDataError(0, "a frame is incomplete")
-            yield from packet.decode()
+            if cut_short and packet.is_corrupt:
+                continue
+            started = started or packet.is_keyframe
+            # A recording may begin between key frames, with packets that cannot be decoded.
+            with suppress(*() if started else (av.InvalidDataError,)):
+                yield from packet.decode()
     except av.FFmpegError:
         with suppress(av.FFmpegError):
             yield from stream.decode(None)

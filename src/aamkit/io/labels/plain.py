@@ -80,7 +80,7 @@ def _landmarks(header: list[str], fitted: bool) -> dict[str, tuple[int, int]]:
     """The x and y column of each landmark. Only in aamkit's own results is a z known to go with pixels."""
     landmarks, keys = {}, set(map(_key, header))
     for name, axes in coordinate_columns(header).items():
-        if set(axes) == {"z"} or {_key(name) + "w", _key(name) + "width"} & keys:  # Such as box_x with box_width.
+        if set(axes) == {"z"} or (name and {_key(name) + "w", _key(name) + "width"} & keys):  # As box_x with box_w.
             continue
         if "z" in axes and not fitted:
             raise LabelError("these points are 3D, with a z column: remove it if x and y are pixels in the images")
@@ -88,6 +88,8 @@ def _landmarks(header: list[str], fitted: bool) -> dict[str, tuple[int, int]]:
             column = header[next(iter(axes.values()))[0]]
             raise LabelError(f"the column {column!r} is repeated or has no partner: give each landmark one x and one y")
         landmarks[name] = axes["x"][0], axes["y"][0]
+    if not landmarks:
+        raise LabelError("no columns hold landmarks: head them as nose_x,nose_y, or keep DeepLabCut's own layout")
     # Beside plain x and y, a single other pair such as x_mm and y_mm is no object; several make x and y its centre.
     if "" in landmarks and (len(landmarks) <= 2 or keys.intersection(LANDMARK_HEADERS)):
         return {"": landmarks[""]}

@@ -27,6 +27,7 @@ COLUMN_STYLES = [
 ]
 # `noseX` is the last resort, since many words end in x or y, such as the BX and FeretX of ImageJ's tables.
 RUN_ON_STYLE = re.compile(r"(?P<name>.*[^\W_])(?P<axis>[xyz])", re.IGNORECASE)
+WORD = re.compile(r"\w")
 PIXEL_UNIT = re.compile(r"[(\[](px|pixels?)[)\]]$", re.IGNORECASE)
 # No image is 100,000 pixels wide, so only one or two digits can stand before a thousands mark.
 GROUPED = re.compile(r"[+-]?[1-9]\d?([,.'\s\N{RIGHT SINGLE QUOTATION MARK}])\d{3}(?:(?!\1)([,.])\d*)?")
@@ -43,7 +44,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table's rows from its header on, without the blank ones."""
+    """A table's rows from its header on, without those that are blank or only rules."""
 
     rows: list[Row]
     separator: str
@@ -152,7 +153,7 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
-            if any(stripped := [plain_text(cell.strip()) for cell in cells]):
-                yield Row(reader.line_num, stripped)
+            if any(map(WORD.search, cells)):
+                yield Row(reader.line_num, [plain_text(cell.strip()) for cell in cells])
     except csv.Error as error:
         raise LabelError(f"line {reader.line_num}: {error}: look for a quotation mark that is not closed") from None
