@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
 
+import cv2
 import numpy as np
 
 from aamkit.core.checks import require, require_array, require_indices
@@ -20,6 +21,8 @@ WarpKind: TypeAlias = Literal["affine", "spline"]
 THINNEST = 1e-3
 # The spline may miss a landmark slightly, so that landmarks which nearly coincide do not fold it.
 SPLINE_SMOOTHING = 1e-3
+# Pixels say much about landmarks within this many pixels of them, and this share as much about any others.
+FOCUS, FAR_WEIGHT = 4.0, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +97,14 @@ class Warp:
     def pixels(self) -> Array:
         """(P, 2) where each pixel lies in the mean shape's frame."""
         return np.asarray(np.argwhere(self.mask)[:, ::-1] * self.step + self.origin)
+
+    @cached_property
+    def focus(self) -> Array:
+        """Float32 (P,) weights that fall from 1 at the landmarks, where the warp is exact, to FAR_WEIGHT."""
+        elsewhere = np.ones(len(self), np.uint8)
+        elsewhere[self.nearest(self.mean)] = 0
+        distance = cv2.distanceTransform(self.picture(elsewhere, 1), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[self.mask]
+        return np.asarray(FAR_WEIGHT + (1 - FAR_WEIGHT) * np.exp(-0.5 * np.square(distance / FOCUS)), np.float32)
 
     def locate(self, points: Array) -> Array:
         """(2, P) float32: where each pixel lies in an image, given the (L, 2) landmarks there."""

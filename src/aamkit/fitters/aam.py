@@ -8,7 +8,7 @@ from typing import Literal, Self, TypeAlias, get_args
 
 import numpy as np
 
-from aamkit.appearance.model import CORRELATION, AppearanceModel
+from aamkit.appearance.model import AppearanceModel
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.checks import require_array
 from aamkit.core.fit import Step
@@ -29,6 +29,8 @@ LEVELS = {"fast": 3, "default": 4, "accurate": 5}
 REACH = 1.5
 # The lumped Hessian is too large, the more so as the modes take up part of each motion. Steps are lengthened to suit.
 RELAXATION = 1.5
+# Neighbouring pixels err together, so that about this many count as one.
+STIFFNESS = 6.0
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,12 @@ def gauss_newton(
     """A function from points to the votes of one Gauss-Newton step, and the cost at those points.
 
     It keeps the appearance parameters from one call to the next. The votes count each pixel as independent, so they
-    need a stiffness of about CORRELATION. `weights` are (P,).
+    need a stiffness of about STIFFNESS. `weights` are (P,).
     """
     form, robust = (options.form, options.robust) if options else ("alternating", True)
-    warp, basis, noise, trust = appearance.warp, appearance.basis, appearance.noise, appearance.trust(weights)
+    warp, basis, noise, trust = appearance.warp, appearance.basis, appearance.noise, appearance.warp.focus
+    if weights is not None:
+        trust = trust * appearance.trust(weights)
     parameters, template = np.zeros(len(basis)), appearance.mean.copy()
     fixed = kernels.slopes_of(warp.grid, template) if form == "project-out" else None
     kept = appearance.kept if fixed is None else np.ones(len(basis))
@@ -70,7 +74,9 @@ def gauss_newton(
     def look(points: Array) -> tuple[Votes, float]:
         texture = appearance.sample(pyramid, points).texture
         residual, precision, cost = kernels.match(basis, kept, noise, trust, outlier, texture, parameters, template)
-        slopes = kernels.slopes_of(warp.grid, template) if fixed is None else fixed
+        slopes = (
+            kernels.slopes_of(warp.grid, kernels.blend(appearance.mean, template, texture)) if fixed is None else fixed
+        )
         return Votes(*kernels.votes_for(warp.mesh, slopes, residual, precision, points, RELAXATION)), cost
 
     return look
@@ -117,8 +123,8 @@ class AamFitter:
         levels = self.ladder.levels
 
         def stage_at(i: int) -> Stage:
-            look = gauss_newton(levels[i], pyramid, self.ladder.trust(i, weights), self.options)
-            return Stage(look, levels[i].finest, self.options.iterations, self.stiffness * CORRELATION)
+            look = gauss_newton(levels[i], pyramid, self.ladder.trust(i, weights) if weights else None, self.options)
+            return Stage(look, levels[i].finest, self.options.iterations, self.stiffness * STIFFNESS)
 
         reaches = [REACH * level.finest for level in levels]
         starts = partial(starts_from, self.shape, self.views, start)

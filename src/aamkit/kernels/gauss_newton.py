@@ -66,6 +66,15 @@ def lump(mesh: Mesh, field: Array, points: Array) -> tuple[Array, Array]:
 
 
 @kernel
+def blend(mean: Array, template: Array, texture: Array) -> Array:
+    """The texture whose gradient best stands for the true one: the mean lacks detail, and the others hold noise."""
+    out = np.empty(len(mean), np.float32)
+    for i in range(0, len(mean), WIDTH):
+        store(out, i, 0.4 * load(mean, i) + 0.4 * load(template, i) + 0.2 * load(texture, i))
+    return out
+
+
+@kernel
 def slopes_of(grid: Grid, template: Array) -> Array:
     """The (2, D) gradient of each channel of a texture."""
     count = grid[2].shape[1]
