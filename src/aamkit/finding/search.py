@@ -32,9 +32,11 @@ PATIENCE = 4
 SURE = 0.9
 # An image has far more small places than large ones, and more of them fool the verifier. So an object smaller than any
 # in training needs further log odds: so many for each factor of e, up to the most.
-SMALL_DOUBT, MOST_DOUBT = 3.0, 1.5
+SMALL_DOUBT, MOST_DOUBT = 4.0, 2.0
 # Such a place also waits its turn, as if its score were lower by this for each unit of those log odds.
 SMALL_RANK = 0.2
+# The need fades as the finder's score rises from the first to the second: the finder does not mind low resolution.
+VAGUE, CLEAR = 0.6, 0.85
 # Two fits are of one object if this share of the smaller one's hull lies inside the other's.
 OVERLAP = 0.5
 
@@ -71,8 +73,7 @@ def search(finder: Finder, image: Array, fit_from: Callable[[Array, bool], Fit],
         failures = 0
         for place in open_places(sorted(places, key=lambda p: SMALL_RANK * _doubt(finder, abs(p.factor)) - p.score)):
             fit = fit_from(finder.start(place), place.mirrored)
-            size = math.sqrt(fit.points.var(0).sum() / finder.window.outline.var(0).sum())
-            if fit.found and fit.confidence > 1 / (1 + math.exp(-_doubt(finder, size))):
+            if fit.found and fit.confidence > _needed(finder, place, fit):
                 failures = 0
                 yield fit
             elif (failures := failures + 1) == PATIENCE:
@@ -102,6 +103,12 @@ def sizes_for(finder: Finder, height: int, width: int) -> list[float]:
 def _doubt(finder: Finder, size: float) -> float:
     """The log odds that a fit of this size needs."""
     return min(SMALL_DOUBT * math.log(max(finder.least_size / (size + 1e-9), 1)), MOST_DOUBT)
+
+
+def _needed(finder: Finder, place: Place, fit: Fit) -> float:
+    """The confidence that a fit from a place needs."""
+    size = math.sqrt(fit.points.var(0).sum() / finder.window.outline.var(0).sum())
+    return 1 / (1 + math.exp(-_doubt(finder, size) * np.interp(place.score, (VAGUE, CLEAR), (1, 0))))
 
 
 def _without_duplicates(found: list[_Found]) -> list[Fit]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from aamkit.appearance.example import Example
@@ -18,6 +19,7 @@ from aamkit.finding.clutter import clutter
 from aamkit.finding.finder import sizes_between
 from aamkit.finding.verifier import CloserSigns, Logistic, Radii, Signs, Verifier, observe
 from aamkit.fitters.protocol import START_REACH, loose_start
+from aamkit.kernels.pyramid import GAIN_Y, level_for
 from aamkit.model import Model
 from aamkit.shape.procrustes import as_complex, as_points
 from aamkit.training.heldout import Fold
@@ -25,12 +27,17 @@ from aamkit.training.heldout import Fold
 # Fits from loose boxes: few examples get several each. There are as many from wrong starts.
 LEAST_FITS, MOST_FITS = 60, 160
 # Drawn images searched for what the finder takes for the object, the sizes, the peaks in each, and the fits in all.
-CLUTTER_IMAGES, CLUTTER_SIZES, CLUTTER_PEAKS, CLUTTER_FITS = 20, (40.0, 160.0), 12, 50
+CLUTTER_IMAGES, CLUTTER_SIZES, CLUTTER_PEAKS, CLUTTER_FITS = 12, (40.0, 160.0), 12, 40
+# Half as many again are on spoilt images, so that a right fit on one is still found. This share of those show the
+# object about so many pixels across, and the rest are covered by a disc whose radius is this share of its size.
+POOR, POOR_SIZES, COVER = 0.6, (40.0, 70.0), 0.2
+# The log odds that a fit is good, before anything is known of it.
+PRIOR_ODDS = math.log(3.5)
 # A fit is good up to the first multiple of the median error, and bad from the second on. Each is held within a range
 # of shares of the object's size, for very exact and very rough fitters.
 GOOD, GOOD_RANGE, BAD, BAD_RANGE = 2.5, (0.01, 0.08), 5.0, (0.02, 0.14)
 # The penalty on the squared slopes of standardised signs. It spreads the weight over all signs that tell.
-SLOPE_PENALTY = 0.01
+SLOPE_PENALTY = 0.015
 COVERAGE = 0.9
 # What the powers of a radius are taken to be until the errors say otherwise, and the deviation of that belief. Held-out
 # images show too few hidden points to say how a radius grows with the fitter's deviation, so that power stays near 1.
@@ -41,7 +48,15 @@ POINTS_WORTH = 12
 # The logarithms of landmarks' gains differ by at least this deviation.
 LEAST_OWN = 0.08
 # The patch on which the feature-texture measure is taken, and the examples that it is learned from.
-MEASURE_PIXELS, MEASURE_MODES, MEASURE_EXAMPLES = 1024, 2, 60
+MEASURE_PIXELS, MEASURE_MODES, MEASURE_EXAMPLES = 640, 2, 60
+
+
+class Case(NamedTuple):
+    """An example, with a draft and a verifier's measure that have not seen it."""
+
+    model: Model
+    verifier: Verifier
+    example: Example
 
 
 class Trial(NamedTuple):
@@ -63,64 +78,88 @@ class Trial(NamedTuple):
 def calibrate(folds: list[Fold], seed: int) -> Verifier:
     """The verifier for a model, from drafts that carry its finder, each with the examples that it has not seen."""
     rng, first = np.random.default_rng(seed), folds[0][0]
-    cases = [(model, example) for model, examples in folds for example in examples]
-    some = thinned([example for _, example in cases], MEASURE_EXAMPLES)
-    measure = train_measure(some, train_appearance(some, first.shape, pixels=MEASURE_PIXELS, modes=MEASURE_MODES))
-    cautious = replace(Verifier.cautious(first.finder), measure=measure)
-    order = np.resize(rng.permutation(len(cases)), min(max(len(cases), LEAST_FITS), MOST_FITS))
-    usual = [_from_box(cautious, *cases[i], rng) for i in order]
-    wrong = [_from_elsewhere(cautious, *cases[i], rng) for i in order]
-    wrong += _on_clutter(cautious, [model for model, _ in folds], rng)
+    pairs = [(model, example) for model, examples in folds for example in examples]
 
-    errors = np.array([np.nanmean(trial.gaps) for trial in usual + wrong])
+    def measuring(some: list[tuple[Model, Example]]) -> Verifier:
+        examples = thinned([example for _, example in some or pairs], MEASURE_EXAMPLES)
+        appearance = train_appearance(examples, first.shape, pixels=MEASURE_PIXELS, modes=MEASURE_MODES)
+        return replace(Verifier.cautious(first.finder), measure=train_measure(examples, appearance))
+
+    # Each half of the examples is measured with what the other half teaches.
+    halves, cases = (pairs[: len(pairs) // 2], pairs[len(pairs) // 2 :]), list[Case]()
+    for half, verifier in zip(halves, map(measuring, reversed(halves)), strict=True):
+        cases += [Case(model, verifier, example) for model, example in half]
+    chosen = [cases[i] for i in np.resize(rng.permutation(len(cases)), np.clip(len(cases), LEAST_FITS, MOST_FITS))]
+    usual = [_from_box(case, rng) for case in chosen]
+    others = [_from_box(_spoilt(case, rng), rng) for case in chosen[::2]]
+    others += [_from_elsewhere(case, rng) for case in chosen]
+    others += _on_clutter(chosen, rng)
+
+    errors = np.array([np.nanmean(trial.gaps) for trial in usual + others])
     typical = np.median(errors[: len(usual)])
     good, bad = errors <= np.clip(GOOD * typical, *GOOD_RANGE), errors >= np.clip(BAD * typical, *BAD_RANGE)
     radii = _radii(usual[: len(cases)], usual)
     if good.sum() < len(usual) / 4 or not bad.any():
-        return replace(cautious, measure=None, radii=radii)
-    signs = np.array([trial.signs + trial.closer for trial in usual + wrong])
+        return replace(Verifier.cautious(first.finder), radii=radii)
+    signs = np.array([trial.signs + trial.closer for trial in usual + others])
     glance, closer = (_logistic(part[good], part[bad]) for part in (signs[:, : len(Signs._fields)], signs))
-    return replace(cautious, glance=glance, closer=closer, radii=radii)
+    return replace(measuring(pairs), glance=glance, closer=closer, radii=radii)
 
 
-def _attempt(verifier: Verifier, model: Model, pyramid: Pyramid, start: Array, truth: Example | None) -> Trial:
-    refined = model.refine(pyramid, start)
+def _attempt(case: Case, pyramid: Pyramid, start: Array, truth: Example | None) -> Trial:
+    model, refined = case.model, case.model.refine(pyramid, start)
     signs, doubts, size = observe(model.shape, model.appearance, pyramid, refined)
-    closer = verifier.look_closer(model.shape, pyramid, refined.points)
+    closer = case.verifier.look_closer(model.shape, pyramid, refined.points)
     if truth is None:
         return Trial(signs, closer, doubts, np.full(len(start), np.inf))
     gaps = np.linalg.norm(refined.points - truth.points, axis=1) / size
     return Trial(signs, closer, doubts, np.where(truth.known, gaps, np.nan))
 
 
-def _from_box(verifier: Verifier, model: Model, example: Example, rng: np.random.Generator) -> Trial:
+def _from_box(case: Case, rng: np.random.Generator) -> Trial:
+    model, _, example = case
     start = loose_start(model.shape, example.points, min(model.rotation, START_REACH) / 2, rng)
-    return _attempt(verifier, model, example.pyramid, start, example)
+    return _attempt(case, example.pyramid, start, example)
 
 
-def _from_elsewhere(verifier: Verifier, model: Model, example: Example, rng: np.random.Generator) -> Trial:
+def _spoilt(case: Case, rng: np.random.Generator) -> Case:
+    """The example as a poorer camera would show it, or with something in front of one of its landmarks."""
+    size, pyramid = case.model.shape.size(case.example.points), case.example.pyramid
+    if rng.random() < POOR:
+        pyramid = replace(pyramid, levels=pyramid.levels[level_for(pyramid.levels, size / rng.uniform(*POOR_SIZES)) :])
+    else:
+        pyramid = replace(pyramid, pixels=pyramid.pixels.copy())
+        middle, shade = rng.choice(case.example.points), int(rng.integers(256))
+        for step in 1 / pyramid.levels[:, GAIN_Y]:
+            grey, gain, shift = pyramid.level(step)
+            cv2.circle(grey, np.rint(middle * gain + shift).astype(int).tolist(), round(COVER * size / step), shade, -1)
+    return case._replace(example=replace(case.example, pyramid=pyramid))
+
+
+def _from_elsewhere(case: Case, rng: np.random.Generator) -> Trial:
     """A fit that starts beside the object, or on it but turned away, or on a part of it."""
-    factor, middle = model.shape.pose(example.points)
+    shape, example = case.model.shape, case.example
+    factor, middle = shape.pose(example.points)
     away, turn, scale = [
         (rng.uniform(0.3, 0.7), 0.0, 1.0),
         (rng.uniform(0, 0.1), rng.uniform(1, math.tau - 1), 1.0),
         (rng.uniform(0.1, 0.6), rng.normal(0, 0.3), rng.uniform(0.3, 0.6)),
     ][rng.choice(3, p=(0.5, 0.25, 0.25))]
     middle += factor * cmath.rect(away, rng.uniform(0, math.tau))
-    start = as_points(middle + factor * cmath.rect(scale, turn) * as_complex(model.shape.mean))
-    return _attempt(verifier, model, example.pyramid, start, example)
+    start = as_points(middle + factor * cmath.rect(scale, turn) * as_complex(shape.mean))
+    return _attempt(case, example.pyramid, start, example)
 
 
-def _on_clutter(verifier: Verifier, models: list[Model], rng: np.random.Generator) -> Iterator[Trial]:
+def _on_clutter(cases: list[Case], rng: np.random.Generator) -> Iterator[Trial]:
     """Fits at the places in drawn images that the finder likes best."""
-    finder, places = replace(verifier.finder, mirror=False), []
+    finder, places = replace(cases[0].model.finder, mirror=False), []
     for _ in range(CLUTTER_IMAGES):
-        pyramid = Pyramid.of(clutter(rng), colour=models[0].appearance.colour)
+        pyramid = Pyramid.of(clutter(rng), colour=cases[0].model.appearance.colour)
         peaks = islice(finder.scan(pyramid, sizes_between(*CLUTTER_SIZES)), CLUTTER_PEAKS)
         places += [(place, pyramid) for place in finder.candidates(pyramid, peaks)]
     places.sort(key=lambda entry: -entry[0].score)
-    for i, (place, pyramid) in enumerate(places[:CLUTTER_FITS]):
-        yield _attempt(verifier, models[i % len(models)], pyramid, finder.start(place), None)
+    for case, (place, pyramid) in zip(cases, places[:CLUTTER_FITS], strict=False):
+        yield _attempt(case, pyramid, finder.start(place), None)
 
 
 def _logistic(good: Array, bad: Array) -> Logistic:
@@ -138,7 +177,9 @@ def _logistic(good: Array, bad: Array) -> Logistic:
             curvature = design.T * (share * chance * (1 - chance)) @ design + penalty
             weights += np.linalg.solve(curvature, design.T @ (share * (target - chance)) - penalty @ weights)
         if weights[1:].min() >= 0:
-            return Logistic(float(weights[0] + weights[1:] @ (middle / scale)), tuple((weights[1:] / scale).tolist()))
+            return Logistic(
+                float(PRIOR_ODDS + weights[0] + weights[1:] @ (middle / scale)), tuple((weights[1:] / scale).tolist())
+            )
         design[:, 1 + weights[1:].argmin()] = 0
 
 
