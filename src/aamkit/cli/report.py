@@ -29,9 +29,9 @@ def report(
 ) -> None:
     """Show a model's modes and errors on one page that works offline."""
     from aamkit import evaluate, load
+    from aamkit.io.output import check_outputs
     from aamkit.report.model import write_report
     from aamkit.report.sticker import write_template
-    from aamkit.workflows.outputs import check_outputs
     from aamkit.workflows.projects import read_projects
     from aamkit.workflows.units import parse_spacing, with_spacing
 
