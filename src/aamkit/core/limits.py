@@ -6,6 +6,7 @@ MAX_PIXELS = 250_000_000  # The largest phone cameras give 200 million.
 MAX_LANDMARKS = 2_000  # The shape posterior is a dense matrix with twice as many rows; dense face meshes have 478.
 MAX_LABEL_BYTES = 500_000_000  # Twice the size of COCO's own keypoint file.
 MAX_LABELLED_POINTS = 50_000_000  # Objects times landmarks, missing ones included: 800 MB in memory.
+MAX_TABLE_CELLS = 100_000_000  # Short rows count in full, since they are filled up.
 MAX_NESTING = 64  # Label formats need fewer than ten levels.
 MAX_COORDINATE = 10_000_000  # Far beyond any image's edge, and still a whole number of pixels in single precision.
 

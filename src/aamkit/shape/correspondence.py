@@ -173,6 +173,7 @@ def _spread(mean: Array, count: int) -> Array:
     """Fractional indices of points round the mean outline, closer where it bends, from its sharpest corner on."""
     directions = _directions(mean)
     bends, lengths = np.abs(np.angle(np.roll(directions, -1) / directions)), np.abs(np.roll(mean, -1) - mean)
-    weights = np.append(0, (BEND_SHARE * bends / bends.sum() + (1 - BEND_SHARE) * lengths / lengths.sum()).cumsum())
+    nearby = gaussian_filter1d(bends, SAMPLES / count, mode="wrap")  # Or several points would crowd into one sharp tip.
+    weights = np.append(0, (BEND_SHARE * nearby / nearby.sum() + (1 - BEND_SHARE) * lengths / lengths.sum()).cumsum())
     shares = (weights[bends.argmax() : bends.argmax() + 2].mean() + np.arange(count) / count) % 1
     return np.asarray(np.interp(shares, weights, np.arange(SAMPLES + 1)))

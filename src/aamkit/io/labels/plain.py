@@ -8,6 +8,7 @@ import numpy as np
 
 from aamkit.core.errors import LabelError
 from aamkit.core.labels import Labels, Spacing
+from aamkit.core.limits import check_points
 from aamkit.core.types import Array
 from aamkit.io.images import SUFFIXES
 from aamkit.io.labels.records import Reading, Record, as_box, as_points, at, by_name, relative_image
@@ -31,9 +32,10 @@ def read(source: Source) -> Reading:
     keys = [_key(cell) for cell in header.cells]
     with at(f"line {header.line}"):
         landmarks = _landmarks(header.cells, fitted="found" in keys)
+    check_points(len(rows), len(landmarks))
     coordinates = [column for pair in landmarks.values() for column in pair]
     points = cell_points(source.sheet.ungrouped(rows, coordinates))
-    others = [column for column in range(len(rows[0].cells) if rows else 0) if column not in coordinates]
+    others = sorted(set(range(len(rows[0].cells) if rows else 0)).difference(coordinates))
     image = _column(keys, IMAGE_HEADERS)
     if image is None:
         image = next((c for c in others if any(IMAGE_NAME.fullmatch(row.cells[c]) for row in rows[:20])), None)

@@ -9,6 +9,7 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from aamkit.core.errors import LabelError
+from aamkit.core.limits import MAX_TABLE_CELLS, check_limit
 from aamkit.io.table import plain_text
 
 SEPARATORS = ",;\t| "
@@ -52,6 +53,7 @@ class Sheet:
     def body(self, header: Row) -> list[Row]:
         """The rows below a header row, each as wide as it, without totals and the like at the end."""
         width = max(i + 1 for i, cell in enumerate(header.cells) if cell)
+        check_limit(width * len(self.rows), MAX_TABLE_CELLS, "the number of cells", "split the table")
         body = []
         for line, cells in self.rows:
             if line > header.line and cells[:width] != header.cells[:width]:
