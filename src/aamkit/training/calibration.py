@@ -31,8 +31,9 @@ CLUTTER_IMAGES, CLUTTER_SIZES, CLUTTER_PEAKS, CLUTTER_FITS = 12, (40.0, 160.0), 
 # Half as many again are on spoilt images, so that a right fit on one is still found. This share of those show the
 # object about so many pixels across, and the rest are covered by a disc whose radius is this share of its size.
 POOR, POOR_SIZES, COVER = 0.6, (40.0, 70.0), 0.2
-# The log odds that a fit is good, before anything is known of it.
-PRIOR_ODDS = math.log(3.5)
+# The log odds that a fit is good, before anything is known of it, lie in this range. They are as high as they can be
+# while this share of the fits on clutter stay under these log odds, so that a plain blob is doubted more than a face.
+PRIOR_RANGE, CLUTTER_SHARE, CLUTTER_ODDS = (-0.7, 1.25), 0.9, -1.0
 # A fit is good up to the first multiple of the median error, and bad from the second on. Each is held within a range
 # of shares of the object's size, for very exact and very rough fitters.
 GOOD, GOOD_RANGE, BAD, BAD_RANGE = 2.5, (0.01, 0.08), 5.0, (0.02, 0.14)
@@ -103,6 +104,9 @@ def calibrate(folds: list[Fold], seed: int) -> Verifier:
         return replace(Verifier.cautious(first.finder), radii=radii)
     signs = np.array([trial.signs + trial.closer for trial in usual + others])
     glance, closer = (_logistic(part[good], part[bad]) for part in (signs[:, : len(Signs._fields)], signs))
+    fooled = [closer.odds(row) for row in signs[np.isinf(errors)]] or [-math.inf]
+    prior = np.clip(CLUTTER_ODDS - np.quantile(fooled, CLUTTER_SHARE, method="nearest"), *PRIOR_RANGE)
+    glance, closer = (replace(each, even=each.even + float(prior)) for each in (glance, closer))
     return replace(measuring(pairs), glance=glance, closer=closer, radii=radii)
 
 
@@ -177,9 +181,7 @@ def _logistic(good: Array, bad: Array) -> Logistic:
             curvature = design.T * (share * chance * (1 - chance)) @ design + penalty
             weights += np.linalg.solve(curvature, design.T @ (share * (target - chance)) - penalty @ weights)
         if weights[1:].min() >= 0:
-            return Logistic(
-                float(PRIOR_ODDS + weights[0] + weights[1:] @ (middle / scale)), tuple((weights[1:] / scale).tolist())
-            )
+            return Logistic(float(weights[0] + weights[1:] @ (middle / scale)), tuple((weights[1:] / scale).tolist()))
         design[:, 1 + weights[1:].argmin()] = 0
 
 
