@@ -33,7 +33,7 @@ def skulls(folder: Path) -> Iterator[tuple[str, float, str]]:
     for learned, tested in (train, test), (as_dicom(train, folder / "train"), as_dicom(test, folder / "test")):
         model = aamkit.train(learned)
         fits = [model.fit(label.image, box=label.box) for label in tested]
-        sizes = np.array([fit.spacing[:2] if fit.spacing else (SKULL_PIXEL, SKULL_PIXEL) for fit in fits])
+        sizes = np.array([(SKULL_PIXEL, SKULL_PIXEL) if tested is test else fit.spacing[:2] for fit in fits])
         errors.append(np.linalg.norm(([fit.points for fit in fits] - tested.points) * sizes[:, None], axis=2).mean())
     yield "skulls: error from JPEG files", errors[0], "mm"
     yield "skulls: error from DICOM files, with their own spacing", errors[1], "mm"
