@@ -18,11 +18,11 @@ from aamkit.kernels.simd import WIDTH
 from aamkit.shape.model import Votes
 
 # One pixel of the patch in this many becomes a feature point, at the most.
-PIXELS_PER_FEATURE = 14
+PIXELS_PER_FEATURE = 10
 # No edge is placed better than this variance, in pixels of the patch.
 LEAST_VARIANCE = 0.1
-# The texture difference varies about this many times more than the structural one, between good fits and bad.
-TEXTURE_SCALE = 3.0
+# The texture difference varies about this many times as much as the structural one, between good fits and bad.
+TEXTURE_SCALE = 1.5
 
 
 class Difference(NamedTuple):
@@ -116,7 +116,7 @@ def train_features(examples: list[Example], warp: Warp, allowed: Array | None = 
     ]
     usual = np.asarray(sum(edge_distances(warp, grey) for grey in greys))[warp.on_canvas] / len(greys)
     gains = usual.mean(0) - usual
-    gain, cells = gains.max(1), np.argwhere(warp.mask) + 1
+    gain, cells = gains.max(1) * np.square(warp.focus), np.argwhere(warp.mask) + 1
     taken, chosen = np.zeros(np.add(warp.mask.shape, 2), bool), list[int]()
     candidates = np.arange(len(warp)) if allowed is None else np.flatnonzero(allowed)
     for pixel in candidates[np.argsort(-gain[candidates], kind="stable")].tolist():
@@ -137,4 +137,4 @@ def train_features(examples: list[Example], warp: Warp, allowed: Array | None = 
     shift = (near * along).sum(0) / (near.sum(0) + 1e-9)
     variance = np.where(matched, np.square(along - shift), 1.0).mean(0)
     details[:, :2], details[:, 2] = normals * shift[:, None], gain[chosen].clip(min=1e-3)
-    return Features(sites, details, 1 / (variance + LEAST_VARIANCE))
+    return Features(sites, details, warp.focus[chosen] / (variance + LEAST_VARIANCE))

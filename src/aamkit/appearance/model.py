@@ -226,7 +226,8 @@ def train_appearance(
     lighting = _lighting(warp, mean)
     lights = (textures - mean) @ lighting.T
     deviations = textures - mean - lights @ lighting
-    wavelets = train_wavelets(textures, warp.mask, wavelet_ratio) if wavelet_ratio else None
+    focused = textures * np.tile(warp.focus, CHANNELS[texture])
+    wavelets = train_wavelets(focused, warp.mask, wavelet_ratio) if wavelet_ratio else None
     axes, variances = principal_axes(wavelets.pack(deviations) if wavelets else deviations, modes)
     variances = np.append(np.square(lights).mean(0).clip(min=LIGHT_VARIANCE * len(mean)), variances)
     model = AppearanceModel(warp, texture, mean, axes, variances, np.ones(len(warp), np.float32), wavelets)

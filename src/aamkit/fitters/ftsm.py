@@ -26,14 +26,14 @@ from aamkit.shape.model import ShapeModel, Votes
 from aamkit.shape.procrustes import as_complex, as_points
 
 # The pixels and the margin of each level's patch.
-PATCHES = ((384, 0.2), (1024, 0.1), (2560, 0.06), (5120, 0.04))
-LEVELS = {"fast": 2, "default": 3, "accurate": 4}
+PATCHES = ((512, 0.18), (1280, 0.1), (2560, 0.06), (5120, 0.04), (10240, 0.03))
+LEVELS = {"fast": 2, "default": 4, "accurate": 5}
 # A level comes in from this many of its pixels away.
 REACH = 1.5
 # A correspondence map understates a move, as points that are far off find no edge or a wrong one.
 SHARES = (1.5, 0.6)
 # Neighbouring feature points err together, so that about this many count as one.
-CORRELATION = 2.0
+CORRELATION = 1.5
 # The survey slides the feature points this share of the object's size each way, in a patch of so many pixels.
 SURVEY_REACH, SURVEY_PIXELS = 0.4, 2560
 # It takes the feature points that lie this near to the landmarks' hull, and puts forward so many of the best places.

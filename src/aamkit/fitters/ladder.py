@@ -14,6 +14,8 @@ from aamkit.core.types import Array
 from aamkit.fitters.protocol import Lesson, Weights
 from aamkit.shape.model import ShapeModel
 
+# Coarse levels are small already, and are not compressed to fewer wavelet coefficients a channel than this.
+LEAST_COEFFICIENTS = 224
 _CORNERS = np.array([(-1, -1), (1, -1), (-1, 1), (1, 1)])[:, None] / 4
 
 
@@ -66,8 +68,8 @@ def train_ladder(lesson: Lesson, rungs: Sequence[Rung], kind: WarpKind = "affine
     """An appearance model for each rung, with the texture and the compression of the lesson's own."""
     own = lesson.appearance
     ratio = len(own.mean) / len(own.wavelets.kept) if own.wavelets else None
-    levels = (
-        train_appearance(lesson.examples, lesson.shape, own.texture, ratio, kind=kind, **rung._asdict())
-        for rung in rungs
-    )
+    levels = []
+    for rung in rungs:
+        eased = ratio and max(min(ratio, rung.pixels / LEAST_COEFFICIENTS), 1)
+        levels.append(train_appearance(lesson.examples, lesson.shape, own.texture, eased, kind=kind, **rung._asdict()))
     return Ladder(tuple(levels), own.warp)

@@ -21,10 +21,10 @@ from aamkit.fitters.views import deviation_of, starts_from, train_views
 from aamkit.shape.model import ShapeModel, Votes
 from aamkit.shape.procrustes import as_complex, as_points
 
-RUNGS = (Rung(512, 16, 0.2), Rung(1024, 24, 0.1), Rung(2560, 40, 0.06), Rung(6144, 60, 0.04))
+RUNGS = (Rung(512, 16, 0.2), Rung(1024, 24, 0.1), Rung(3072, 40, 0.06), Rung(10240, 40, 0.04))
 LEVELS = {"fast": 3, "default": 4, "accurate": 4}
 # Displaced examples for each level; a draft has half.
-DISPLACEMENTS = {"fast": 1200, "default": 2000, "accurate": 4000}
+DISPLACEMENTS = {"fast": 1200, "default": 1600, "accurate": 4000}
 # The deviation, in pixels of a level's patch, of a displacement in x or y, and along any other parameter.
 SHIFT, DEFORMATION = 0.7, 0.25
 # A level comes in from this many of its pixels away.
@@ -44,7 +44,7 @@ class RegressionOptions:
         iterations: The most at each level.
     """
 
-    modes: int = 60
+    modes: int = 50
     iterations: int = 10
 
     def __post_init__(self) -> None:

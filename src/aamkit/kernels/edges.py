@@ -19,9 +19,9 @@ STRAIGHT, DIAGONAL = 12, 17
 FARTHEST = 4
 CAP = FARTHEST * STRAIGHT
 # Pixels of distance for an edge at right angles to a lane's direction, and for the faintest edge.
-TURN_COST, FAINT_COST = 8.0, 2.0
+TURN_COST, FAINT_COST = 8.0, 1.5
 # An edge has at least this share of the patch's mean squared gradient.
-LEAST_ENERGY = 0.05
+LEAST_ENERGY = 0.02
 
 _SIGNED = 10
 _ANGLES = np.pi * np.append(2 * np.arange(_SIGNED) / _SIGNED, np.arange(WIDTH - _SIGNED) / (WIDTH - _SIGNED))
