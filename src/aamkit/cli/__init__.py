@@ -10,6 +10,7 @@ from aamkit.cli.demo import demo
 from aamkit.cli.evaluate import evaluate
 from aamkit.cli.fit import fit
 from aamkit.cli.report import report
+from aamkit.cli.track import track
 from aamkit.cli.train import train
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -25,6 +26,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     app(arguments, prog_name="aamkit")
 
 
-for command in (demo, train, fit, evaluate, report):
+for command in (demo, train, fit, track, evaluate, report):
     app.command()(plain_failures()(compilation_notice()(command)))
 app.command()(plain_failures()(convert))  # It uses no kernel, so it need not wait for Numba.

@@ -60,7 +60,7 @@ def occluder_mask(
     seed, mesh = (_painted(warp.picture(part), places, grey.shape) for part in (hidden, np.ones_like(hidden)))
     region = seed
     if seed.any() and (views := list(clear)):
-        beyond = _foreign(scene, views, side, grey, gain, shift) & _alike(grey, seed) & ~mesh
+        beyond: Array = _foreign(scene, views, side, grey, gain, shift) & _alike(grey, seed) & ~mesh
         joined = cv2.morphologyEx(cv2.morphologyEx(beyond, cv2.MORPH_OPEN, SMALL) | seed, cv2.MORPH_CLOSE, LARGE)
         labels = cv2.connectedComponents(joined)[1]
         touching = np.isin(labels, labels[seed > 0]).astype(np.uint8)
@@ -79,7 +79,7 @@ def _painted(picture: Array, places: Array, shape: tuple[int, ...]) -> Array:
     outlines = cv2.findContours(picture.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
     canvas = np.zeros(shape, np.uint8)
     for outline in outlines:
-        cv2.fillPoly(canvas, [np.rint(places[outline[:, 0, 1], outline[:, 0, 0]]).astype(np.int32)], [1])
+        cv2.fillPoly(canvas, [np.rint(places[tuple(outline[:, 0, ::-1].T.astype(int))]).astype(np.int32)], [1])
     return canvas
 
 

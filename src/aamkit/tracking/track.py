@@ -1,5 +1,6 @@
 """Following one object from frame to frame: predict, fit, judge, learn, correct."""
 
+import math
 from collections import deque
 from dataclasses import replace
 from functools import partial
@@ -58,7 +59,7 @@ class Attempt(NamedTuple):
     @property
     def merit(self) -> tuple[bool, float]:
         """Orders attempts."""
-        return self.holds, self.seen.likeness * self.seen.visible**0.5 + self.fit.confidence / 2
+        return self.holds, self.seen.likeness * math.sqrt(self.seen.visible) + self.fit.confidence / 2
 
 
 class Track:
@@ -83,7 +84,7 @@ class Track:
         if self.subject is None:
             return 0.0
         seen = self.subject.inspect(*self._view(image, fit))
-        return seen.likeness * seen.visible**0.5
+        return seen.likeness * math.sqrt(seen.visible)
 
     def begin(self, image: Array, fit: Fit, time: float) -> State:
         """Start, or start again, from a fit. What was learned is kept if this looks like the same subject."""
@@ -129,12 +130,8 @@ class Track:
 
     def nothing(self, image: Array, time: float) -> State:
         """Give the object up as lost, and say so."""
-        self.lost, fit = True, self._model.nothing()
-        occluded = np.zeros(len(fit.points), bool)
-        shape = image.shape[0], image.shape[1]
-        return State(
-            **vars(fit), status="lost", occluded=occluded, time=time, frame_shape=shape, identity=self._identity
-        )
+        self.lost = True
+        return lost_state(self._model, image, time, self._identity)
 
     def _view(self, image: Array, fit: Fit) -> tuple[View, Array]:
         points = fit.points * REFLECT if fit.mirrored else fit.points
@@ -208,10 +205,17 @@ class Track:
         )
 
     def _filtered(self, refined: Refined, fit: Fit) -> Array:
-        """The points after the Kalman filter, whose noise has the shape of the fit's precision and its radius's size."""
+        """The points after the Kalman filter. Its noise is the fit's precision, scaled by the calibrated radius."""
         if self.lost or self._filter is None:
             self._filter = KalmanFilter(self._model.shape, refined.points) if self._predict else None
             return refined.points
         shake = min(SHAKE * fit.radius.mean(), MOST_SHAKE * self._model.shape.size(refined.points))
         typical = np.einsum("lii->", refined.precision) / refined.points.size
         return self._filter.correct(Votes(refined.points, refined.precision / (typical * shake**2)))
+
+
+def lost_state(model: Model, image: Array, time: float, identity: int = 0) -> State:
+    """The state that says that an object is not in a frame."""
+    occluded, shape = np.zeros(len(model.names), bool), (image.shape[0], image.shape[1])
+    fields = vars(model.nothing())
+    return State(**fields, status="lost", occluded=occluded, time=time, frame_shape=shape, identity=identity)

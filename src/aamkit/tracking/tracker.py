@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from aamkit.core.errors import OptionError
+from aamkit.core.fit import Fit
 from aamkit.core.pixels import checked, to_bytes
 from aamkit.core.types import Array, ImageSource
 from aamkit.io.images import load_image
@@ -81,7 +82,7 @@ class Tracker:
         for likeness, fit in sorted(found, key=lambda pair: -pair[0]):
             if not state.found:
                 return track.begin(image, fit, time)
-            gap = np.linalg.norm(fit.points - state.points, axis=1).mean() / np.ptp(fit.points, axis=0).max()
+            gap = distance(fit, state)
             if fit.confidence > SURE and gap > MISALIGNED and (gap < ELSEWHERE or likeness > RECOGNISED):
                 return track.begin(image, fit, time)
         return state
@@ -102,3 +103,8 @@ def check_settings(model: Model, adapt: Adapt) -> None:
 def pixels_of(frame: ImageSource) -> Array:
     """A frame as bytes, converted once for all who read it."""
     return to_bytes(checked(load_image(frame)))
+
+
+def distance(a: Fit, b: Fit) -> float:
+    """The mean distance between the points of two fits, as a share of the first one's size."""
+    return float(np.linalg.norm(a.points - b.points, axis=1).mean() / np.ptp(a.points, axis=0).max())
