@@ -10,21 +10,24 @@ from aamkit.core.types import Array
 from aamkit.model import Model
 from aamkit.shape.model import POSE_DEVIATION, ShapeModel
 from aamkit.shape.procrustes import align, as_complex, as_points
+from aamkit.shape.symmetry import misfit, pairings
 from aamkit.training.heldout import Fold
 
 # Fewer labels than this do not show what is usual.
 LEAST_LABELS = 8
 # A point is odd at this many times its usual distance from where the other points put it. At the first multiple the
 # image must confirm it.
-ODD, VERY_ODD = 5.0, 12.0
-# The image speaks against a point that lies this many radii from a fit that is this confident.
-RADII, SURE = 4.0, 0.9
+ODD, VERY_ODD = 5.0, 13.0
+# The image speaks against a point that lies so many radii from a fit, in an odd shape and in a usual one.
+ODD_RADII, USUAL_RADII = 3.5, 5.5
+# That fit must be this confident.
+SURE = 0.9
 # Smaller mistakes than this share of the object's size are not told from the labeller's own choices.
 LEAST_GAP = 0.04
 # Swapping two points explains a shape if it leaves this share of its squared distance from the usual.
 EXPLAINED = 0.3
-# Only so many held-out labels, and so many odd ones, are fitted.
-MOST_FITS = 300
+# Only so many labels are fitted: the odd ones first, then those that were held out.
+MOST_FITS = 400
 
 
 def suspects(folds: list[Fold], model: Model, examples: list[Example]) -> tuple[Suspect, ...]:
@@ -33,23 +36,25 @@ def suspects(folds: list[Fold], model: Model, examples: list[Example]) -> tuple[
     Args:
         folds: Drafts, each with the examples that it has not seen.
         model: The finished model, with its calibrated verifier.
-        examples: All of them. Where an index occurs twice, the second is taken for a reflection and left out.
+        examples: One for each label.
     """
-    examples = list({example.index: example for example in reversed(examples)}.values())[::-1]
     if len(examples) < LEAST_LABELS:
         return ()
-    drafts = dict([(example.index, draft) for draft, unseen in folds for example in unseen][:MOST_FITS])
+    drafts = {example.index: draft for draft, unseen in folds for example in unseen}
     usual = _Usual(model.shape, examples)
-    odd = {int(n) for n in np.argsort(-usual.oddness.max(1))[:MOST_FITS] if usual.oddness[n].max() > ODD}
+    oddness = usual.oddness.max(1)
+    held = [example.index in drafts for example in examples]
     found = []
-    for n, example in enumerate(examples):
-        suspect = usual.swap(n) if n in odd else None
-        if not suspect and (n in odd or example.index in drafts):
-            suspect = _against_image(drafts.get(example.index, model), model, example, n in odd)
-        if not suspect and n in odd:
-            suspect = usual.stray(n)
+    for n in np.lexsort((oddness, held, oddness > ODD))[::-1][:MOST_FITS].tolist():
+        example, odd = examples[n], oddness[n] > ODD
+        suspect = (
+            (_left_for_right(model.shape, example) if model.summary.symmetric else None)
+            or (usual.swap(n) if odd else None)
+            or _against_image(drafts.get(example.index, model), model, example, odd)
+            or usual.stray(n)
+        )
         if suspect:
-            found.append((suspect.pixels / model.shape.size(example.points), suspect))
+            found.append((suspect.pixels / np.ptp(example.points, axis=0).max(), suspect))
     return tuple(suspect for _, suspect in sorted(found, key=lambda entry: -entry[0]))
 
 
@@ -95,11 +100,9 @@ class _Usual:
         pairs = [(i, j) for i, j in pairs if example.known[i]]
         before = self._distances(n, self.deviations[n : n + 1])[0]
         after = self._distances(n, self._deviations(np.array(list(_exchanged(example.points, pairs)))))
-        i, j = pairs[after.argmin()]
-        pixels = float(np.linalg.norm(example.points[i] - example.points[j]))
         if after.min() > EXPLAINED * before or after.min() > self._without(n, before):
             return None
-        return Suspect(example.index, (min(i, j), max(i, j)), "swapped", pixels)
+        return _swapped(example, *pairs[after.argmin()])
 
     def _without(self, n: int, distance: float) -> float:
         """What a swap must beat: twice the label's distance with its oddest point left out, and some chance."""
@@ -123,13 +126,37 @@ def _exchanged(points: Array, pairs: list[tuple[int, int]]) -> Iterator[Array]:
         yield copy
 
 
+def _left_for_right(shape: ShapeModel, example: Example) -> Suspect | None:
+    """For a label of a symmetric object that is the mirror image of the others, the exchanged pair farthest apart."""
+    reflection = example.points * (-1, 1)
+    if misfit(reflection, shape.mean) > EXPLAINED * misfit(example.points, shape.mean):
+        return None
+    partners = min(pairings(shape.mean), key=lambda each: misfit(example.points[each], shape.mean), default=None)
+    if partners is None:
+        return None
+    gaps = np.linalg.norm(example.points[partners] - example.points, axis=1)
+    i = int(gaps.argmax())
+    return _swapped(example, i, int(partners[i]))
+
+
+def _swapped(example: Example, i: int, j: int) -> Suspect:
+    pixels = float(np.linalg.norm(example.points[i] - example.points[j]))
+    return Suspect(example.index, (min(i, j), max(i, j)), "swapped", pixels)
+
+
 def _against_image(fitter: Model, model: Model, example: Example, odd: bool) -> Suspect | None:
-    """The points that a confident fit puts elsewhere. A label with a usual shape must be twice as far off."""
+    """The points that a confident fit by `fitter` puts elsewhere."""
     factor, shift = fitter.shape.pose(example.points)
     refined = fitter.refine(example.pyramid, as_points(factor * as_complex(fitter.shape.mean) + shift))
     confidence, _, radius = model.verifier.assess(fitter.shape, fitter.appearance, example.pyramid, refined)
-    gaps = np.linalg.norm(refined.points - example.points, axis=1) * example.known
-    far = gaps > np.maximum(RADII * radius, LEAST_GAP * abs(factor)) * (1 if odd else 2)
+    between = abs(as_complex(example.points)[:, None] - as_complex(refined.points))
+    gaps = between.diagonal() * example.known
+    far = gaps > np.maximum((ODD_RADII if odd else USUAL_RADII) * radius, LEAST_GAP * abs(factor))
     if confidence < SURE or not far.any():
         return None
-    return Suspect(example.index, tuple(np.flatnonzero(far).tolist()), "far", float(gaps[far].max()))
+    i = int((gaps * far).argmax())
+    crossed = between[i] + between[:, i]
+    j = int(crossed.argmin())
+    if far[j] and crossed[j] < EXPLAINED * (gaps[i] + gaps[j]):
+        return _swapped(example, i, j)
+    return Suspect(example.index, tuple(np.flatnonzero(far).tolist()), "far", float(gaps[i]))
