@@ -65,6 +65,13 @@ def test_a_bad_image_is_named_and_the_batch_goes_on(run):
     assert len(rows("out.csv")) == 5 == len(aamkit.read_labels("out.json"))
 
 
+def test_a_shell_pattern_may_catch_other_files(run):
+    for name in ("Thumbs.db", "notes.docx"):
+        Path("photos", name).write_text("no image")
+    result = run(*FIT, *Path("photos").iterdir(), "-o", "out.csv")
+    assert "1 of 7 images failed: notes.docx" in result.err and len(rows("out.csv")) == 6
+
+
 def test_a_run_in_which_every_image_fails_keeps_the_earlier_result(run):
     Path("bad.png").write_text("no image")
     Path("out.csv").write_text("earlier")
@@ -153,10 +160,27 @@ def test_filling_a_tps_project_keeps_all_that_was_there(run, project):
     assert [row["confidence"] == "" for row in rows("photos/done.csv")] == [False, True, False, False]
 
 
-def test_a_project_keeps_the_record_of_an_image_that_is_gone(run):
-    Path("photos/project.tps").write_text("LM=0\nIMAGE=gone.png\nID=7\nLM=0\nIMAGE=0.png\nID=8\n")
-    assert run(*FIT, "photos/project.tps", "-o", "photos/done.tps").status == 1
-    assert [label.empty for label in aamkit.read_labels("photos/done.tps")] == [True, False]
+@pytest.mark.parametrize("output", ["done.tps", "done.json", "done.xml"])
+def test_a_project_keeps_the_record_of_an_image_that_is_gone(run, output):
+    Path("project.tps").write_text("LM=0\nIMAGE=photos/gone.png\nID=7\nLM=0\nIMAGE=photos/0.png\nID=8\n")
+    assert run(*FIT, "project.tps", "-o", output).status == 1
+    assert [label.empty for label in aamkit.read_labels(output)] == [True, False]
+
+
+def test_curves_that_were_drawn_before_any_landmark_stay_curves(run, project):
+    curve = "CURVES=1\nPOINTS=3\n10 20\n30 40\n50 90\nIMAGE=photos/0.png\nID=8\n"
+    Path("project.tps").write_text(f"LM=0\n{curve}")
+    assert run(*FIT, "project.tps", "-o", "done.tps").status == 0 and Path("done.tps").read_text().endswith(curve)
+    assert np.abs(aamkit.read_labels("done.tps").points - project[:1].points).mean() < 2
+
+
+def test_an_empty_record_gets_the_object_that_has_no_label_yet(run, new_heads):
+    write_image("pair.png", np.hstack([new_heads[0].image, new_heads[1].image]))
+    both = np.array([new_heads[0].points, new_heads[1].points + np.array([256, 0])])
+    for known in (0, 1):
+        aamkit.write_labels(aamkit.Labels.from_arrays(["pair.png"] * 2, [both[0] * np.nan, both[known]]), "pair.tps")
+        run(*FIT, "pair.tps", "-o", "done.tps", "--force")
+        assert np.abs(aamkit.read_labels("done.tps").points - both[[1 - known, known]]).mean() < 1
 
 
 def test_the_worst_fits_are_written_as_labels_to_correct(run, new_heads):

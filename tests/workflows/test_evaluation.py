@@ -5,6 +5,7 @@ import pytest
 
 import aamkit
 from aamkit.core.errors import LabelError, OptionError
+from aamkit.shape.procrustes import bounding_box
 from aamkit.workflows import evaluation
 from aamkit.workflows.units import parse_spacing, with_spacing
 
@@ -15,6 +16,12 @@ def test_errors_are_those_of_fits_from_the_boxes(model, new_heads):
     np.testing.assert_allclose(result.errors, errors, atol=1e-3)
     in_mm = aamkit.evaluate(model, with_spacing(new_heads, parse_spacing("0.5mm")))
     assert (result.unit, in_mm.unit) == ("pixels", "mm") and in_mm.mean == pytest.approx(result.mean / 2)
+
+
+def test_a_box_made_from_the_points_is_not_a_start(model, new_heads):
+    tight = replace(new_heads[0], box=tuple(np.round(bounding_box(new_heads[0].points))))
+    result = aamkit.evaluate(model, replace(new_heads, items=(tight,)))
+    np.testing.assert_allclose(result.points[0], model.fit(tight.image).points, atol=1e-3)
 
 
 def test_errors_in_percent_of_a_distance(model, new_heads):

@@ -77,7 +77,7 @@ def evaluate(
     if landmarks:
         score_files.write_landmarks(landmarks, result)
 
-    boxed = 0 if search else sum(label.box is not None for label in labels)
+    boxed = sum(label.box is not None for label in result.labels)
     starts = [f"{boxed} from their boxes"] * bool(boxed) + [f"{len(labels) - boxed} by search"] * (boxed < len(labels))
     say(f"Fitted {counted(len(labels), 'object')}{f' in {folds} folds' if folds else ''}: {', '.join(starts)}.\n")
     show_table(["Measure", "value"], _measures(result, distances))

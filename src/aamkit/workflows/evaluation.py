@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,15 +10,19 @@ import numpy as np
 
 from aamkit.core.errors import AamkitError, LabelError, OptionError
 from aamkit.core.fit import Fit
-from aamkit.core.labels import Labels, listed
+from aamkit.core.labels import Label, Labels, listed
 from aamkit.core.types import Array, Progress
 from aamkit.model import Model
+from aamkit.shape.procrustes import bounding_box
 from aamkit.training.heldout import number_groups
 from aamkit.training.train import train
 from aamkit.workflows.images import fit_labelled
 from aamkit.workflows.parallel import run_each
 from aamkit.workflows.scores import Evaluation
 from aamkit.workflows.units import common_spacings
+
+# A box this near to that of its points, in pixels, differs from it only by rounding.
+TIGHT = 1.0
 
 
 def evaluate(
@@ -31,7 +36,8 @@ def evaluate(
 ) -> Evaluation:
     """Fit labelled images, which should not be those that the model was trained on, and compare.
 
-    Each fit starts from its label's box. Without one the image is searched: the labelled points are never a start.
+    Each fit starts from its label's box. Without one the image is searched, as it is if the box is just that of the
+    labelled points: they are never a start.
 
     Args:
         model: What to measure.
@@ -41,10 +47,10 @@ def evaluate(
         jobs: The number of threads; one for each core by default.
         progress: Told how far the work is.
     """
-    labels = _checked(labels.in_order(model.names))
-    labels = Labels(labels.items, labels.names, labels.edges or model.edges)
+    labels = _checked(labels.in_order(model.names), search)
+    labels = replace(labels, edges=labels.edges or model.edges)
     scale, unit = _scale(labels, between)
-    return Evaluation(labels, _fit_all(model, labels, search, jobs, progress), model.shape.mean, scale, unit)
+    return Evaluation(labels, _fit_all(model, labels, jobs, progress), model.shape.mean, scale, unit)
 
 
 def cross_validate(
@@ -65,7 +71,7 @@ def cross_validate(
     """
     subjects = number_groups(labels, labels.image_names if groups is None else groups)
     subjects = np.unique(subjects[[not label.empty for label in labels]], return_inverse=True)[1]
-    labels, count = _checked(labels), subjects.max(initial=0) + 1
+    labels, count = _checked(labels, search), subjects.max(initial=0) + 1
     scale, unit = _scale(labels, between)
     if not 2 <= folds <= count:
         raise OptionError(f"{count} images or groups cannot make {folds} folds: use from 2 to one for each")
@@ -79,7 +85,7 @@ def cross_validate(
             progress=progress and partial(_fold_progress, progress, fold, folds),
             **options,
         )
-        fitted = _fit_all(model, labels[held], search, jobs, None)
+        fitted = _fit_all(model, labels[held], jobs, None)
         if fold == 0:
             reference = model.shape.mean
         fits.update(zip(np.flatnonzero(held).tolist(), fitted, strict=True))
@@ -90,13 +96,19 @@ def _fold_progress(progress: Progress, fold: int, folds: int, doing: str, share:
     progress(f"Fold {fold + 1} of {folds}: {doing}", (fold + share) / folds)
 
 
-def _checked(labels: Labels) -> Labels:
+def _checked(labels: Labels, search: bool) -> Labels:
+    """The labels that have points, with only the boxes that may serve as starts."""
     labels = labels.labelled()
     if not labels:
         raise LabelError("no image has any points: give labels to compare with")
     labels.require_images()
     labels.require_pixels()
-    return labels
+    return replace(labels, items=tuple(replace(x, box=None) if search or _gives_away(x) else x for x in labels))
+
+
+def _gives_away(label: Label) -> bool:
+    """Whether a label's box was made from its points, as tools do when a format needs one."""
+    return label.box is not None and np.allclose(label.box, bounding_box(label.points), rtol=0, atol=TIGHT)
 
 
 def _scale(labels: Labels, between: tuple[str, str] | None) -> tuple[Array, str]:
@@ -113,12 +125,10 @@ def _scale(labels: Labels, between: tuple[str, str] | None) -> tuple[Array, str]
     return 100 * scale / lengths[:, None], "%"
 
 
-def _fit_all(
-    model: Model, labels: Labels, search: bool, jobs: int | None, progress: Progress | None
-) -> tuple[Fit, ...]:
+def _fit_all(model: Model, labels: Labels, jobs: int | None, progress: Progress | None) -> tuple[Fit, ...]:
     images = list(labels.by_image().values())
     fits: dict[int, Fit] = {}
-    with closing(run_each(partial(fit_labelled, search=search), model, images, jobs)) as results:
+    with closing(run_each(fit_labelled, model, images, jobs)) as results:
         for objects, result in zip(images, results, strict=True):
             if isinstance(result, AamkitError):
                 raise result

@@ -42,17 +42,17 @@ def fit_many(
             yield result
 
 
-def fit_labelled(model: Model, objects: Sequence[Label], search: bool = False) -> list[Fit]:
+def fit_labelled(model: Model, objects: Sequence[Label]) -> list[Fit]:
     """A fit for each labelled object of one image: from its box, or by a search that does not see its points.
 
     Of several objects, each gets the nearest one that the search found.
     """
     image = load_image(objects[0].image)
     if len(objects) == 1:
-        return [model.fit(image, box=None if search else objects[0].box)]
-    found = model.find(image) if search or any(label.box is None for label in objects) else []
+        return [model.fit(image, box=objects[0].box)]
+    found = [] if all(label.box for label in objects) else model.find(image)
     return [
-        _nearest(found, label.points) or model.nothing() if search or not label.box else model.fit(image, box=label.box)
+        model.fit(image, box=label.box) if label.box else _nearest(found, label.points) or model.nothing()
         for label in objects
     ]
 

@@ -13,8 +13,9 @@ import numpy as np
 from aamkit.core.errors import AamkitError, LabelError, OptionError
 from aamkit.core.labels import Label, Labels, Spacing
 from aamkit.core.types import Array, PathName
-from aamkit.io.images import is_image, list_images, read_spacing
+from aamkit.io.images import SYSTEM_NAMES, is_image, list_images, read_spacing
 from aamkit.io.labels import label_files, read_labels
+from aamkit.io.labels.formats import FORMATS
 from aamkit.model import Model
 from aamkit.shape.procrustes import bounding_box
 from aamkit.workflows.projects import read_projects
@@ -84,12 +85,11 @@ def gather(
         format: As for `read_labels`. With it, and without `boxes`, a folder is one of label files.
         y_up: As for `read_labels`.
     """
-    paths = [Path(source) for source in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
+    given = map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources)
+    paths = [path for path in given if path.name.lower() not in SYSTEM_NAMES]
     if not paths and boxes is None:
         raise OptionError("there is nothing to fit: give images, a folder or a label file")
-    projects = [
-        path for path in paths if (path.is_file() and not is_image(path)) or (format and not boxes and path.is_dir())
-    ]
+    projects = [path for path in paths if _is_project(path, named=bool(format and not boxes))]
     if not projects and boxes is None and (images or format or y_up):
         raise OptionError("--images, --format and --y-up apply to label files, and none was given: leave them out")
     if projects and boxes is not None:
@@ -119,12 +119,18 @@ def gather(
     return Batch(labels, tuple(names) if len(names) == len(items) else labels.image_names, inputs, len(project))
 
 
+def _is_project(path: Path, named: bool) -> bool:
+    """Whether a source holds labels: by its extension or, if a format is `named`, by not being an image."""
+    if named:
+        return not is_image(path)
+    return path.is_file() and any(path.suffix.lower() in entry.suffixes for entry in FORMATS.values())
+
+
 def _project(model: Model, paths: list[Path], images: PathName | None, format: str | None, y_up: bool) -> Labels:
     labels = read_projects(paths, images, format, y_up)
     if format is None and len(labels.names) != len(model.names) and all("tps" in label.extra for label in labels):
-        labels = read_projects(
-            paths, images, "tps", y_up
-        )  # Its curves were drawn first, and its landmarks are to come.
+        # Only curves have been drawn so far, and they were taken for the landmarks.
+        labels = read_projects(paths, images, "tps", y_up)
     return labels.in_order(model.names)
 
 
