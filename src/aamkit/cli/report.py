@@ -32,7 +32,7 @@ def report(
     from aamkit.io.output import check_outputs
     from aamkit.report.model import write_report
     from aamkit.report.sticker import write_template
-    from aamkit.workflows.projects import read_projects
+    from aamkit.workflows.projects import project_files, read_projects
     from aamkit.workflows.units import parse_spacing, with_spacing
 
     if not output and (label_files or not template):
@@ -43,7 +43,7 @@ def report(
         raise OptionError("--spacing, --images, --format and --y-up describe labels: add --labels, or leave them out")
     model = load(model_file)
     labels = read_projects(label_files, images, format, y_up) if label_files else None
-    inputs = [model_file, *(label_files or ()), *(label.image for label in labels or ())]
+    inputs = [model_file, *(() if labels is None else project_files(label_files or (), labels, format))]
     check_outputs([output, template], inputs, force)
     evaluation = None
     if labels is not None:

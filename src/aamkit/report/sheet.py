@@ -83,7 +83,7 @@ def _square(points: Array, width: int, height: int, surroundings: float) -> Box:
 
 def arrange(tiles: Sequence[Array]) -> Array:
     """RGB tiles of one size, in a grid that is about half again as wide as it is high."""
-    columns = min(len(tiles), math.ceil(math.sqrt(1.5 * len(tiles))))
+    columns = math.ceil(len(tiles) / max(1, round(math.sqrt(len(tiles) / 1.5))))
     height, width = tiles[0].shape[:2]
     rows = math.ceil(len(tiles) / columns)
     sheet = np.full((rows * (height + GUTTER) + GUTTER, columns * (width + GUTTER) + GUTTER, 3), INK, np.uint8)
