@@ -33,7 +33,7 @@ REACH = 1.5
 # A correspondence map understates a move, as points that are far off find no edge or a wrong one.
 SHARES = (1.5, 0.6)
 # Neighbouring feature points err together, so that about this many count as one.
-CORRELATION = 1.5
+CORRELATION = 2.5
 # The survey slides the feature points this share of the object's size each way, in a patch of so many pixels.
 SURVEY_REACH, SURVEY_PIXELS = 0.4, 2560
 # It takes the feature points that lie this near to the landmarks' hull, and puts forward so many of the best places.
@@ -74,7 +74,7 @@ class Survey:
 
     @cached_property
     def _shifts(self) -> tuple[Array, Array]:
-        """The (S, S) shifts as x + iy in the mean's frame, and (S, S, F) where each puts the features in the transform."""
+        """The (S, S) shifts as x + iy in the mean's frame, and (S, S, F) where each puts the features."""
         reach = round(SURVEY_REACH / self.warp.step)
         shifts = np.moveaxis(np.indices((2 * reach + 1,) * 2)[::-1] - reach, 0, 2) * self.warp.step
         pixels = self.warp.nearest(self.warp.pixels[self.features.sites[:, 0]] + shifts[:, :, None])
