@@ -57,6 +57,7 @@ class Finder:
         mirror: Whether to search for the mirror image too.
         least_size: Of the training objects, in pixels.
         least_share: Of the training objects, as a share of their image's longer side.
+        chance: The score that the best place in an image of clutter mostly reaches.
     """
 
     coarse: Window
@@ -68,6 +69,7 @@ class Finder:
     mirror: bool
     least_size: float
     least_share: float
+    chance: float = 0.0
 
     def __post_init__(self) -> None:
         length = self.window.length + 1

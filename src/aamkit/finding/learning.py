@@ -14,7 +14,7 @@ from aamkit.appearance.example import Example
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.types import Array
 from aamkit.finding.clutter import clutter
-from aamkit.finding.finder import ANGLE_STEP, SIZE_STEP, Finder, area_of, distinct, same, sizes_between
+from aamkit.finding.finder import ANGLE_STEP, SIZE_STEP, Finder, Place, area_of, distinct, same, sizes_between
 from aamkit.finding.window import Window
 from aamkit.fitters.protocol import Preset
 from aamkit.shape.model import ShapeModel
@@ -39,6 +39,10 @@ ROUGH = np.array(
 NEAR, LOOSE = 0.45, 1.4
 # A place that scores this share of what the labelled objects do may be an unlabelled one, so it is no negative.
 UNLABELLED = 0.7
+# The sizes at which clutter is searched, and the peaks that are aligned in each image.
+LURE_SIZES, LURE_PEAKS = (40.0, 160.0), 12
+# The finder's `chance` is this quantile of the best scores in so many images of clutter.
+CHANCE_SHARE, CHANCE_IMAGES = 0.4, 8
 
 
 class Spot(NamedTuple):
@@ -99,7 +103,17 @@ def train_finder(
                 rough=_discriminant(*rough, _Moments(coarse, scanned)),
                 exact=_discriminant(*exact, _Moments(window, aligned)),
             )
-    return finder
+    bests = [places[0].score if places else 0.0 for _, places in lures(finder, CHANCE_IMAGES, rng)]
+    return replace(finder, chance=float(np.quantile(bests, CHANCE_SHARE)))
+
+
+def lures(finder: Finder, images: int, rng: np.random.Generator) -> Iterator[tuple[Array, list[Place]]]:
+    """New images of clutter, each with the unmirrored places that a finder would have fitted there."""
+    finder = replace(finder, mirror=False)
+    for _ in range(images):
+        image = clutter(rng)
+        pyramid = Pyramid.of(image)
+        yield image, finder.candidates(pyramid, islice(finder.scan(pyramid, sizes_between(*LURE_SIZES)), LURE_PEAKS))
 
 
 class _Moments:

@@ -1,9 +1,10 @@
 """Finding objects: the finder proposes places, the model fits and verifies each, and duplicates are dropped."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from itertools import count, islice
-from typing import NamedTuple
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -18,8 +19,8 @@ from aamkit.kernels.finder import CELL
 SMALLEST, LARGEST_SHARE = 28.0, 1.3
 # Nor above this multiple of the image's shorter side.
 LARGEST_ACROSS = 8.0
-# Objects may be this share of the size of the smallest in training.
-SHRINKAGE = 0.55
+# Objects may be this share of the size of the smallest in training, and mostly are at least the second.
+SHRINKAGE, USUAL_SHRINKAGE = 0.55, 0.7
 # Objects are always looked for down to the first share of the image's longer side. Their size in training's pixels
 # takes the search down to the second at most, so that a large photograph stays cheap.
 USUAL_SHARE, LEAST_SHARE = 1 / 10, 1 / 40
@@ -37,21 +38,15 @@ SMALL_DOUBT, MOST_DOUBT = 4.0, 2.0
 SMALL_RANK = 0.2
 # The need fades as the finder's score rises from the first to the second: the finder does not mind low resolution.
 VAGUE, CLEAR = 0.6, 0.85
+# The log odds that a fit needs where the finder's score is no more than clutter gets by chance.
+CHANCE_DOUBT = 1.2
 # Two fits are of one object if this share of the smaller one's hull lies inside the other's.
 OVERLAP = 0.5
 
-
-class _Found(NamedTuple):
-    fit: Fit
-    hull: Array
-
-    def covers(self, place: Place) -> bool:
-        """Whether a place can only be this object again, or a part of it."""
-        middle = -place.middle.real if place.mirrored else place.middle.real, place.middle.imag
-        return self.fit.confidence >= SURE and cv2.pointPolygonTest(self.hull, middle, False) > 0
+FitFrom: TypeAlias = Callable[[Array, bool], Fit]
 
 
-def search(finder: Finder, image: Array, fit_from: Callable[[Array, bool], Fit], every: bool) -> list[Fit]:
+def search(finder: Finder, image: Array, fit_from: FitFrom, every: bool) -> list[Fit]:
     """The verified objects in an image, the most confident first.
 
     Args:
@@ -64,31 +59,67 @@ def search(finder: Finder, image: Array, fit_from: Callable[[Array, bool], Fit],
     if not sizes:
         return []
     pyramid = Pyramid.of(image, step=sizes[-1] / (finder.window.across * CELL))
-    found: list[_Found] = []
-
-    def open_places(places: Iterable[Place]) -> Iterator[Place]:
-        return (place for place in places if not any(each.covers(place) for each in found))
-
-    def accepted(places: list[Place]) -> Iterator[Fit]:
-        failures = 0
-        for place in open_places(sorted(places, key=lambda p: SMALL_RANK * _doubt(finder, abs(p.factor)) - p.score)):
-            fit = fit_from(finder.start(place), place.mirrored)
-            if fit.found and fit.confidence > _needed(finder, place, fit):
-                failures = 0
-                yield fit
-            elif (failures := failures + 1) == PATIENCE:
-                return
-
-    peaks = open_places(islice(finder.scan(pyramid, sizes), MOST_PEAKS))
+    hunt = _Hunt(finder, pyramid, fit_from, every)
+    # Small sizes take most of a scan's time, so the usual ones get a first try on their own.
+    least = USUAL_SHRINKAGE * max(finder.least_size, finder.least_share * max(image.shape[:2]))
+    usual = [size for size in sizes if size >= least]
+    if not every and len(usual) < len(sizes):
+        hunt.look_at(finder.scan(pyramid, usual))
+        if hunt.over:
+            return hunt.results()
+    peaks = islice(finder.scan(pyramid, sizes), MOST_PEAKS)
     for batch in count(1):
-        before = len(found)
-        for fit in accepted(finder.candidates(pyramid, islice(peaks, BATCH))):
-            if not every and fit.confidence >= SURE:
-                return [fit]
-            found.append(_Found(fit, _hull(fit.points)))
-        if (found and not every) or (len(found) == before and batch >= LEAST_BATCHES):
+        more = hunt.look_at(peaks)
+        if (hunt.found and not every) or (not more and batch >= LEAST_BATCHES):
             break
-    return _without_duplicates(found)
+    return hunt.results()
+
+
+@dataclass
+class _Hunt:
+    """The search of one image, and the fits that it has accepted, each with its hull."""
+
+    finder: Finder
+    pyramid: Pyramid
+    fit_from: FitFrom
+    every: bool
+    found: list[tuple[Fit, Array]] = field(default_factory=list)
+
+    @property
+    def over(self) -> bool:
+        """Whether the one object that is wanted has been found for sure."""
+        return not self.every and any(fit.confidence >= SURE for fit, _ in self.found)
+
+    def look_at(self, peaks: Iterator[Place]) -> bool:
+        """Align the next batch of peaks and fit the best. Gives whether a further object was found."""
+        finder, before, failures = self.finder, len(self.found), 0
+        places = finder.candidates(self.pyramid, islice(filter(self._is_open, peaks), BATCH))
+        places.sort(key=lambda place: SMALL_RANK * _doubt(finder, abs(place.factor)) - place.score)
+        for place in places:
+            if self._is_open(place):
+                fit, failures = self.fit_from(finder.start(place), place.mirrored), failures + 1
+                if fit.found and fit.confidence > _needed(finder, place, fit):
+                    self._add(fit)
+                    failures = 0
+                if failures == PATIENCE or self.over:
+                    break
+        return len(self.found) > before
+
+    def results(self) -> list[Fit]:
+        """The accepted fits, the most confident first."""
+        return sorted((fit for fit, _ in self.found), key=lambda fit: -fit.confidence)
+
+    def _add(self, fit: Fit) -> None:
+        """Keep a fit in place of those that it overlaps, unless one of them is more confident."""
+        hull = _hull(fit.points)
+        rivals = [other for other, its_hull in self.found if _overlap(hull, its_hull)]
+        if all(fit.confidence > other.confidence for other in rivals):
+            self.found = [entry for entry in self.found if entry[0] not in rivals] + [(fit, hull)]
+
+    def _is_open(self, place: Place) -> bool:
+        """Whether a place lies outside all sure fits."""
+        middle = -place.middle.real if place.mirrored else place.middle.real, place.middle.imag
+        return all(cv2.pointPolygonTest(hull, middle, False) < 0 for fit, hull in self.found if fit.confidence >= SURE)
 
 
 def sizes_for(finder: Finder, height: int, width: int) -> list[float]:
@@ -108,15 +139,8 @@ def _doubt(finder: Finder, size: float) -> float:
 def _needed(finder: Finder, place: Place, fit: Fit) -> float:
     """The confidence that a fit from a place needs."""
     size = math.sqrt(fit.points.var(0).sum() / finder.window.outline.var(0).sum())
-    return 1 / (1 + math.exp(-_doubt(finder, size) * np.interp(place.score, (VAGUE, CLEAR), (1, 0))))
-
-
-def _without_duplicates(found: list[_Found]) -> list[Fit]:
-    kept: list[_Found] = []
-    for each in sorted(found, key=lambda each: -each.fit.confidence):
-        if not any(_overlap(each.hull, other.hull) for other in kept):
-            kept.append(each)
-    return [each.fit for each in kept]
+    odds = _doubt(finder, size) * float(np.interp(place.score, (VAGUE, CLEAR), (1, 0)))
+    return 1 / (1 + math.exp(-max(odds, CHANCE_DOUBT * (place.score < finder.chance))))
 
 
 def _hull(points: Array) -> Array:

@@ -4,7 +4,6 @@ import cmath
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 from typing import NamedTuple
 
 import cv2
@@ -15,8 +14,7 @@ from aamkit.appearance.measure import train_measure
 from aamkit.appearance.model import thinned, train_appearance
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.types import Array
-from aamkit.finding.clutter import clutter
-from aamkit.finding.finder import sizes_between
+from aamkit.finding.learning import lures
 from aamkit.finding.verifier import CloserSigns, Logistic, Radii, Signs, Verifier, observe
 from aamkit.fitters.protocol import START_REACH, loose_start
 from aamkit.kernels.pyramid import GAIN_Y, level_for
@@ -26,8 +24,8 @@ from aamkit.training.heldout import Fold
 
 # Fits from loose boxes: few examples get several each. There are as many from wrong starts.
 LEAST_FITS, MOST_FITS = 60, 160
-# Drawn images searched for what the finder takes for the object, the sizes, the peaks in each, and the fits in all.
-CLUTTER_IMAGES, CLUTTER_SIZES, CLUTTER_PEAKS, CLUTTER_FITS = 12, (40.0, 160.0), 12, 40
+# Drawn images searched for what the finder takes for the object, and how many such places are fitted.
+CLUTTER_IMAGES, CLUTTER_FITS = 12, 40
 # Half as many again are on spoilt images, so that a right fit on one is still found. This share of those show the
 # object about so many pixels across, and the rest are covered by a disc whose radius is this share of its size.
 POOR, POOR_SIZES, COVER = 0.6, (40.0, 70.0), 0.2
@@ -156,14 +154,13 @@ def _from_elsewhere(case: Case, rng: np.random.Generator) -> Trial:
 
 def _on_clutter(cases: list[Case], rng: np.random.Generator) -> Iterator[Trial]:
     """Fits at the places in drawn images that the finder likes best."""
-    finder, places = replace(cases[0].model.finder, mirror=False), []
-    for _ in range(CLUTTER_IMAGES):
-        pyramid = Pyramid.of(clutter(rng), colour=cases[0].model.appearance.colour)
-        peaks = islice(finder.scan(pyramid, sizes_between(*CLUTTER_SIZES)), CLUTTER_PEAKS)
-        places += [(place, pyramid) for place in finder.candidates(pyramid, peaks)]
+    model, places = cases[0].model, []
+    for image, found in lures(model.finder, CLUTTER_IMAGES, rng):
+        pyramid = model.pyramid(image)
+        places += [(place, pyramid) for place in found]
     places.sort(key=lambda entry: -entry[0].score)
     for case, (place, pyramid) in zip(cases, places[:CLUTTER_FITS], strict=False):
-        yield _attempt(case, pyramid, finder.start(place), None)
+        yield _attempt(case, pyramid, model.finder.start(place), None)
 
 
 def _logistic(good: Array, bad: Array) -> Logistic:
