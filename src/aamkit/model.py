@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from aamkit.appearance.combined import CombinedModel
 from aamkit.appearance.model import AppearanceModel
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.checks import require, require_indices
@@ -47,6 +48,7 @@ class Model:
         edges: The pairs of landmarks that outlines join.
         shape: How the landmarks vary.
         appearance: How the picture under them varies.
+        combined: How the two vary together.
         fitter: Moves a shape onto an image.
         finder: Proposes where the object is.
         verifier: Says how sure a fit is.
@@ -62,6 +64,7 @@ class Model:
     edges: tuple[tuple[int, int], ...]
     shape: ShapeModel
     appearance: AppearanceModel
+    combined: CombinedModel
     fitter: AnyFitter
     finder: Finder
     verifier: Verifier
@@ -107,6 +110,16 @@ class Model:
         """Every instance in an image, the most confident first."""
         spacing = read_spacing(image)
         return [replace(fit, spacing=spacing) for fit in self._search(load_image(image), True, False)]
+
+    def project(self, image: ImageSource, points: ArrayLike) -> Array:
+        """The parameters, in the combined model, of the object that lies at these points."""
+        whole, mirrored = self.whole_start(points)
+        pyramid = self.pyramid(load_image(image), bounding_box(whole))
+        return self.combined.project(*((pyramid.mirrored(), whole * REFLECT) if mirrored else (pyramid, whole)))
+
+    def render(self, parameters: Array, size: int = 256) -> tuple[Array, Array]:
+        """An RGBA picture of the instance with these combined parameters, and its points."""
+        return self.combined.render(parameters, size)
 
     def save(self, path: PathName) -> None:
         """Write the model as one safetensors file, atomically."""
@@ -172,9 +185,7 @@ class Model:
             raise OptionError(f"the start is not {len(self.names)} pairs of numbers: give x and y for each landmark")
         known = points[~np.isnan(points).any(1)]
         if not len(known) or not (abs(known) <= MAX_COORDINATE).all() or not np.ptp(known, axis=0).any():
-            raise OptionError(
-                "the start has no extent, or is not finite: give at least two different points, in pixels"
-            )
+            raise OptionError("the start has no extent, or is not finite: give two different points or more")
         mirrored = self.mirror and bool(misfit(points * REFLECT, self.shape.mean) < misfit(points, self.shape.mean))
         hand = REFLECT if mirrored else 1.0
         return self.shape.complete(points * hand) * hand, mirrored
@@ -186,7 +197,7 @@ class Model:
 
     def __repr__(self) -> str:
         error = "" if self.summary.error is None else f", held-out error {self.summary.error:.2f} pixels"
-        return f"<Model: {self.method}, {self.preset}, {len(self.names)} landmarks, {self.summary.examples} examples{error}>"
+        return f"<Model: {self.method}, {len(self.names)} landmarks, {self.summary.examples} examples{error}>"
 
     @cached_property
     def _finest(self) -> float:

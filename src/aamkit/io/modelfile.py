@@ -76,7 +76,7 @@ def from_bytes(kind: type[Saved], data: bytes, name: object) -> Saved:
         raise ModelError(f"{name} {cause}") from error
     if newer:
         raise ModelError(
-            f"{name} has format version {header['version']}, and this aamkit reads up to {FORMAT_VERSION}: upgrade aamkit"
+            f"{name} has format version {header['version']}, newer than this aamkit's {FORMAT_VERSION}: upgrade it"
         )
     try:
         return typing.cast(Saved, _rebuild(kind, header["model"], "model", {}, arrays))

@@ -5,7 +5,7 @@ import numpy as np
 from aamkit.core.types import Array
 from aamkit.kernels.descriptor import DIRECTIONS, histograms, sample_grid
 from aamkit.kernels.linear import BLOCK_COLUMNS
-from aamkit.kernels.posterior import Similarity, add_vote, add_votes, pose_of, solve, to_model, turn_form
+from aamkit.kernels.posterior import Similarity, pose_of, turn_form
 from aamkit.kernels.simd import WIDTH, kernel, load, maximum, splat, store, total
 
 # An expert gives an offset (x, y) in steps, and R = [[exp(p), r], [0, exp(q)]], with R'R the offset's precision.
@@ -119,40 +119,3 @@ def vote(
             precision[i, 0, 0], precision[i, 0, 1], precision[i, 1, 0], precision[i, 1, 1] = xx, xy, xy, yy
             sharpness += log_p + log_q
     return float(np.exp(-sharpness / (2 * len(points))))
-
-
-@kernel
-def fuse(
-    mean: Array,
-    basis: Array,
-    floor: float,
-    votes: Array,
-    vote_precision: Array,
-    trust: Array,
-    stiffness: float,
-    memory: float,
-    belief: Array,
-    prior: Array,
-    prior_precision: Array,
-    points: Array,
-    precision: Array,
-) -> None:
-    """Replace `points` by the posterior of new votes, of the earlier ones in `belief`, and of the prior's votes.
-
-    `belief` (L, 5) is in information form, in the image's frame. It fades by `memory` and takes in the new votes.
-    `trust` (L,) weighs them, unless it is empty. `precision` is as for `solve`.
-    """
-    pose, evidence = pose_of(mean, points), np.zeros((len(mean), 5))
-    for i in range(len(mean)):
-        for j in range(5):
-            belief[i, j] *= memory
-        weight = (1 - memory) / stiffness * (trust[i] if i < len(trust) else 1.0)
-        xx, xy, yy = vote_precision[i, 0, 0], vote_precision[i, 0, 1], vote_precision[i, 1, 1]
-        add_vote(belief, i, votes[i, 0], votes[i, 1], weight * xx, weight * xy, weight * yy)
-        xx, xy, yy, hx, hy = belief[i, 0], belief[i, 1], belief[i, 2], belief[i, 3], belief[i, 4]
-        scale = 1 / (xx * yy - xy * xy)
-        x, y = to_model(pose, (yy * hx - xy * hy) * scale, (xx * hy - xy * hx) * scale)
-        xx, xy, yy = turn_form(pose[0], -pose[1], xx, xy, yy)
-        add_vote(evidence, i, x - mean[i, 0], y - mean[i, 1], xx, xy, yy)
-    add_votes(evidence, mean, pose, prior, prior_precision, 1.0)
-    solve(mean, basis, floor, pose, evidence, points, precision)

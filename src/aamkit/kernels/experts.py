@@ -101,7 +101,6 @@ def train_expert(
     offsets: Array,
     order: Array,
     centre: Array,
-    dropout: Array,
     rate: float,
     decay: float,
     values: Array,
@@ -109,7 +108,7 @@ def train_expert(
     """Fit a network to the rows of `features` (N, D) and `offsets` (N, 2) that `order` lists, a batch at a time.
 
     `values` is flat: the hidden layer's weights (D, H), its bias (H,), and the heads (OUTPUTS, H + WIDTH). The input
-    is `(features / BYTE_GAIN - centre) * mask`, with masks cut from `dropout`.
+    is `features / BYTE_GAIN - centre`. D is a multiple of WIDTH.
     """
     length = features.shape[1]
     units = (len(values) - OUTPUTS * WIDTH) // (length + 1 + OUTPUTS)
@@ -118,15 +117,14 @@ def train_expert(
     weights, weight_slopes = values[:bias].reshape(length, units), gradient[:bias].reshape(length, units)
     heads, head_slopes = values[end:].reshape(OUTPUTS, units + WIDTH), gradient[end:].reshape(OUTPUTS, units + WIDTH)
     inputs, hidden = np.empty((BATCH, length), np.float32), np.empty((BATCH, units), np.float32)
-    outputs, batches, cut = np.empty((BATCH, OUTPUTS), np.float32), len(order) // BATCH, 0
+    outputs, batches = np.empty((BATCH, OUTPUTS), np.float32), len(order) // BATCH
     transposed = inputs.T
     for batch in range(batches):
         for n in range(BATCH):
             row = order[batch * BATCH + n]
-            cut = (cut + 1031) & (len(dropout) // 2 - 1)
             for d in range(0, length, WIDTH):
                 value = load(features, (row, d)) * (1 / BYTE_GAIN) - load(centre, d)
-                store(inputs, (n, d), value * load(dropout, cut + d))
+                store(inputs, (n, d), value)
         multiply(transposed, weights, hidden)
         for j in range(bias, len(values), WIDTH):
             store(gradient, j, splat(0))

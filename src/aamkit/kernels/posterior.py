@@ -91,7 +91,7 @@ def solve(
     multiply(basis, weighted, hessian)
 
     # Rows of [I + B'WB | B' | B'h]. B' is there only for the precisions, and B'h takes the last column.
-    extra = 2 * len(precision) // BLOCK_COLUMNS * BLOCK_COLUMNS + BLOCK_COLUMNS
+    extra = (2 * len(precision) + WIDTH) // BLOCK_COLUMNS * BLOCK_COLUMNS + BLOCK_COLUMNS
     system = np.zeros((used, rank + extra), np.float32)
     for k in range(used):
         for j in range(0, rank, WIDTH):
@@ -114,11 +114,17 @@ def solve(
         points[i, 0], points[i, 1] = pose[0] * x - pose[1] * y + pose[2], pose[1] * x + pose[0] * y + pose[3]
 
     # A point's covariance is A C A + floor A, where C is that of `basis @ p`.
-    for i in range(len(precision)):
-        cx = cxy = cy = np.float32(0)
+    products = np.empty((3, count + WIDTH), np.float32)
+    for i in range(0, len(precision), WIDTH):
+        uu = uv = vv = splat(0)
         for k in range(used):
-            a, b = system[np.uintp(k), np.uintp(rank + i)], system[np.uintp(k), np.uintp(rank + count + i)]
-            cx, cxy, cy = cx + a * a, cxy + a * b, cy + b * b
+            u, v = load(system, (k, rank + i)), load(system, (k, rank + count + i))
+            uu, uv, vv = uu + u * u, uv + u * v, vv + v * v
+        store(products, (0, i), uu)
+        store(products, (1, i), uv)
+        store(products, (2, i), vv)
+    for i in range(len(precision)):
+        cx, cxy, cy = products[0, i], products[1, i], products[2, i]
         p, q, r = shrink[i, 0], shrink[i, 1], shrink[i, 2]
         xx = p * p * cx + 2 * p * q * cxy + q * q * cy + floor * p
         xy = p * q * cx + (p * r + q * q) * cxy + q * r * cy + floor * q
@@ -127,3 +133,23 @@ def solve(
         scale = 1 / (xx * yy - xy * xy)
         precision[i, 0, 0], precision[i, 1, 1] = yy * scale, xx * scale
         precision[i, 0, 1] = precision[i, 1, 0] = -xy * scale
+
+
+@kernel
+def fuse(
+    mean: Array,
+    basis: Array,
+    floor: float,
+    votes: Array,
+    vote_precision: Array,
+    stiffness: float,
+    prior: Array,
+    prior_precision: Array,
+    points: Array,
+    precision: Array,
+) -> None:
+    """`solve` in the pose of `points`, which it replaces, for votes that count `1 / stiffness` and a prior's votes."""
+    pose, evidence = pose_of(mean, points), np.zeros((len(mean), 5))
+    add_votes(evidence, mean, pose, votes, vote_precision, 1 / stiffness)
+    add_votes(evidence, mean, pose, prior, prior_precision, 1.0)
+    solve(mean, basis, floor, pose, evidence, points, precision)

@@ -129,12 +129,8 @@ class ShapeModel:
             prior: What is known besides.
             stiffness: How many times less `votes` count than their precision says, as their errors are correlated.
         """
-        pose = kernels.pose_of(self.mean, np.ascontiguousarray(near, float))
-        evidence = np.zeros((len(self.mean), 5))
-        for (points, precision), weight in ((votes, 1 / stiffness), (prior or NO_VOTES, 1.0)):
-            kernels.add_votes(evidence, self.mean, pose, points, precision, weight)
-        result = Votes(np.empty_like(self.mean), np.empty((len(self.mean), 2, 2)))
-        kernels.solve(self.mean, self.basis, self.floor, pose, evidence, *result)
+        result = Votes(np.array(near, float, order="C"), np.empty((len(self.mean), 2, 2)))
+        kernels.fuse(self.mean, self.basis, self.floor, *votes, float(stiffness), *(prior or NO_VOTES), *result)
         return result
 
     def complete(self, points: Array) -> Array:

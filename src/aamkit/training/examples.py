@@ -71,7 +71,7 @@ def _check_placement(labels: Labels, index: int, image: Array) -> None:
     label, size = labels[index], image.shape[1::-1]
     if label.size and label.size != size:
         raise LabelError(
-            f"{labels.titles[index]} is {size[0]} x {size[1]} pixels when upright, but its labels say {label.size[0]} x "
+            f"{labels.titles[index]} is {size[0]} x {size[1]} pixels upright, but its labels say {label.size[0]} x "
             f"{label.size[1]}: it was turned or resized after labelling; use the image that was labelled"
         )
     if not ((label.points > -1) & (label.points < size)).all(1).any():

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from aamkit.appearance.combined import train_combined
 from aamkit.appearance.example import Example
 from aamkit.appearance.model import Texture, thinned, train_appearance
 from aamkit.core.errors import AamkitWarning, LabelError
@@ -114,7 +115,15 @@ def train(
             appearance = train_appearance(some, own, texture, wavelet_ratio)
             lesson = Lesson(some, own, appearance, labels.edges, turn, preset, seed, draft, tuned, jobs, report)
             fitter = METHODS[method].train(lesson, settings)
-            parts = (own, appearance, fitter, finder, Verifier.cautious(finder), structure)
+            parts = (
+                own,
+                appearance,
+                train_combined(some, own, appearance),
+                fitter,
+                finder,
+                Verifier.cautious(finder),
+                structure,
+            )
             return Model(labels.names, labels.edges, *parts, rotation, mirror, method, preset, summary)
 
         folds, parts = [], heldout.parts_to_hold(numbers)
@@ -140,7 +149,7 @@ def train(
 
 
 def _usable(labels: Labels) -> Array:
-    """The indices of the labels that have two different points or more. Labels that cannot be trained on are refused."""
+    """The indices of the labels with two different points or more. Labels that cannot be trained on are refused."""
     points = labels.points
     usable = (np.fmax.reduce(points, 1, initial=-np.inf) > np.fmin.reduce(points, 1, initial=np.inf)).any(1)
     if not usable.any():

@@ -16,7 +16,7 @@ from aamkit.shape.procrustes import as_complex, as_points, similarity
 MOST_SLACK = 2.0
 # Each start sees its image stretched by about this much, as if it were of another object.
 STRETCH = 0.06
-# The ridge penalty for each start, times the number of examples.
+# The ridge penalty for each start is the first over the number of examples, plus the second.
 RIDGE, RIDGE_FLOOR = 30.0, 0.3
 # A stage does better on its own examples than on new ones. So the next starts this many steps farther off.
 SETBACK = 0.2

@@ -14,13 +14,15 @@ from aamkit.kernels.simd import WIDTH
 from aamkit.shape.procrustes import as_complex, similarity
 
 # The deviation of a view's offset from its landmark, in steps. Each view has its own, between these.
-OFFSETS = (1.0, 3.0)
+OFFSETS = (1.0, 4.0)
 # The deviations of a view's angle in radians, of the logarithm of its scale, and of its shear.
-TURN, SCALE, SHEAR = 0.12, 0.1, 0.07
-# The shares of views that are partly hidden, and that a shadow's edge crosses.
-HIDDEN, SHADED = 0.1, 0.1
+TURN, SCALE, SHEAR = 0.09, 0.08, 0.05
+# The share of views that are partly hidden, which teaches an expert to doubt them.
+HIDDEN = 0.1
+# The most noise added to a view, in grey levels.
 NOISE_LEVEL = 2.0
-RATE, DECAY, DROPOUT = 0.004, 0.3, 0.15
+# Adam's highest rate, and its weight decay.
+RATE, DECAY = 0.01, 0.15
 # Views are made for this many landmarks at a time, which bounds memory.
 GROUP = 8
 # Disturbances and noise are drawn once, into tables of this length.
@@ -64,9 +66,7 @@ def _frames(points: Array, steps: Array, rng: np.random.Generator) -> tuple[Arra
     return np.stack([middle.real, middle.imag, along.real, along.imag, down.real, down.imag], 1), np.stack([x, y], 2)
 
 
-def _learn(
-    features: Array, offsets: Array, course: Course, dropout: Array, rng: np.random.Generator
-) -> tuple[Array, ...]:
+def _learn(features: Array, offsets: Array, course: Course, rng: np.random.Generator) -> tuple[Array, ...]:
     """One expert's int8 weights, bias and heads."""
     (count, length), units = features.shape, course.units
     weights = rng.standard_normal((length, units), np.float32) / np.float32(length**0.5)
@@ -75,7 +75,7 @@ def _learn(
     values = np.concatenate([weights.ravel(), np.full(units, 0.1, np.float32), heads.ravel()])
     centre = features[:: count // 256 + 1].mean(0, dtype=np.float32) / np.float32(kernels.BYTE_GAIN)
     order = np.concatenate([rng.permutation(count) for _ in range(course.epochs)])
-    kernels.train_expert(features, offsets, order, centre, dropout, RATE, DECAY, values)
+    kernels.train_expert(features, offsets, order, centre, RATE, DECAY, values)
 
     trained, bias, flat_heads = np.split(values, [weights.size, weights.size + units])
     weights, scale = quantise(trained.reshape(weights.shape))
@@ -92,7 +92,6 @@ def train_experts(lesson: Lesson, descriptor: Descriptor, zooms: Array, course: 
     blocks, length = course.views // WIDTH, len(zooms) * descriptor.length
     disturbances = _disturbances(descriptor.side, rng)
     noise = rng.standard_normal(TABLE + (descriptor.side**2 + len(zooms)) * WIDTH, np.float32)
-    dropout = ((rng.random(16 * TABLE) > DROPOUT) / (1 - DROPOUT)).astype(np.float32)
 
     def train_group(first: int) -> list[tuple[Array, ...]]:
         rng = np.random.default_rng([lesson.seed, stage, first + 1])
@@ -110,7 +109,7 @@ def train_experts(lesson: Lesson, descriptor: Descriptor, zooms: Array, course: 
                 *(disturbances, noise, picks, part, features),
             )
         views = zip(features.reshape(len(pools), -1, length), offsets.reshape(len(pools), -1, 2), strict=True)
-        return [_learn(*view, course, dropout, rng) for view in views]
+        return [_learn(*view, course, rng) for view in views]
 
     groups = in_threads(train_group, range(0, points.shape[1], GROUP), lesson.jobs)
     return Experts(descriptor, zooms, *map(np.array, zip(*(e for group in groups for e in group), strict=True)))

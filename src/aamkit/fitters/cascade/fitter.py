@@ -12,32 +12,29 @@ from aamkit.core.fit import Step
 from aamkit.core.types import Array
 from aamkit.fitters.cascade.stages import Coarse, Experts
 from aamkit.fitters.protocol import LOOSE, Refined, Weights
-from aamkit.kernels.cascade import fuse
+from aamkit.kernels.posterior import fuse
 from aamkit.shape.model import NO_VOTES, ShapeModel, Votes
 
-# A stage is skipped if the start is within this many steps of the next finer one.
+# A stage of experts is skipped if the start is nearer than this many of its steps.
 REACH = 2.0
 STIFFNESSES = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
-_NO_WEIGHTS = np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)
 class Cascade:
-    """Coarse regressions, then passes of ever finer experts whose votes the shape posterior fuses.
+    """Coarse regressions, then stages of ever finer experts whose votes the shape posterior fuses.
 
     Attributes:
         shape: The prior over shapes.
         coarse: Applied in order.
-        experts: A stage for each pass, coarsest first. A stage may come several times.
+        experts: Coarsest first.
         stiffness: How many times less the votes count than they claim.
-        memory: The share of their weight that earlier votes keep at each pass.
     """
 
     shape: ShapeModel
     coarse: tuple[Coarse, ...]
     experts: tuple[Experts, ...]
     stiffness: float
-    memory: float
 
     def __post_init__(self) -> None:
         counts = [len(stage.moves) / 2 for stage in self.coarse] + [len(stage.weights) for stage in self.experts]
@@ -67,30 +64,20 @@ class Cascade:
                 if steps is not None:
                     steps.append(Step(points.copy(), np.nan))
 
-        votes = Votes(np.empty((count, 2)), np.empty((count, 2, 2)))
-        belief, precision = np.zeros((count, 5)), np.empty((count, 2, 2))
-        trust = _NO_WEIGHTS if weights is None else np.asarray(weights.points, float)
-        prior = prior or NO_VOTES
+        votes, precision = Votes(np.empty((count, 2)), np.empty((count, 2, 2))), np.empty((count, 2, 2))
         passes = [stage for stage in self.experts if stage.descriptor.step <= reach] or self.experts[-1:]
-        for number, stage in enumerate(passes, 1):
+        for stage in passes:
             cost = stage.vote(pyramid, mean, points, votes)
-            wanted = precision if number == len(passes) else NO_VOTES.precision
-            fuse(
-                mean,
-                shape.basis,
-                shape.floor,
-                *votes,
-                trust,
-                self.stiffness,
-                self.memory,
-                belief,
-                *prior,
-                points,
-                wanted,
-            )
+            if weights is not None:
+                votes.precision[:] *= weights.points[:, None, None]
+            wanted = precision if stage is passes[-1] else NO_VOTES.precision
+            fuse(mean, shape.basis, shape.floor, *votes, self.stiffness, *(prior or NO_VOTES), points, wanted)
             if steps is not None:
                 steps.append(Step(points.copy(), cost))
         return Refined(points, precision, cost)
 
     def variants(self) -> Iterator[Iterator[Self]]:
         yield (replace(self, stiffness=stiffness) for stiffness in STIFFNESSES)
+        # Blurred images and rough labels have nothing to teach the finest stages.
+        count = len(self.experts)
+        yield (replace(self, experts=self.experts[:kept]) for kept in (count, count - count // 3))

@@ -1,14 +1,18 @@
 """The presets of the cascade, and training one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from aamkit.core.types import Array
 from aamkit.fitters.cascade.coarse import train_coarse
 from aamkit.fitters.cascade.experts import Course, train_experts
 from aamkit.fitters.cascade.fitter import Cascade
 from aamkit.fitters.cascade.stages import Descriptor
 from aamkit.fitters.protocol import Lesson, Preset
+from aamkit.kernels.experts import BATCH
+from aamkit.kernels.pyramid import GAIN_Y
+from aamkit.kernels.simd import padded
 
 
 @dataclass(frozen=True)
@@ -18,34 +22,70 @@ class CascadeOptions:
 
 @dataclass(frozen=True)
 class Plan:
+    """What a preset trains. Steps are given as how many of them the object's size is.
+
+    Attributes:
+        coarse: The step of each coarse stage.
+        starts: How many starts those learn from.
+        experts: The steps of the first and the last stage of experts, and the number of stages.
+        side: Of the experts' grid.
+        zooms: The multiples of its step at which an expert looks.
+        units: In an expert's hidden layer.
+        views: The least and the most that an expert learns from.
+    """
+
     coarse: tuple[int, ...]
     starts: int
-    experts: tuple[int, ...]
+    experts: tuple[int, int, int]
     side: int
-    cells: int
-    passes: int
-    course: Course
+    zooms: tuple[float, ...]
+    units: int
+    views: tuple[int, int]
 
 
 PLANS: dict[Preset, Plan] = {
-    "fast": Plan((20, 28, 40), 3000, (45, 80, 130), 11, 3, 1, Course(32, 4800, 4)),
-    "default": Plan((20, 26, 34, 45), 4000, (45, 80, 130, 200), 18, 4, 2, Course(32, 6400, 5)),
-    "accurate": Plan((20, 26, 34, 45), 8000, (45, 80, 130, 200), 18, 4, 3, Course(64, 25600, 5)),
+    "fast": Plan((20, 28, 40), 2400, (50, 200, 4), 14, (1.0,), 32, (4000, 16000)),
+    "default": Plan((20, 26, 34, 45), 4000, (42, 290, 7), 18, (1.0, 2.0), 32, (4800, 24000)),
+    "accurate": Plan((18, 22, 27, 33, 40, 48), 12000, (34, 320, 12), 18, (1.0, 2.0, 4.0), 64, (16000, 64000)),
 }
+COARSE_SIDE, COARSE_CELLS, EXPERT_CELLS = 14, 3, 4
+EPOCHS = 4
+# For sets too small to hold images out.
+UNTUNED_STIFFNESS = 4.0
+# An expert gets this many views of each example, and all of a stage's experts together at least the second.
+VIEWS_PER_EXAMPLE, LEAST_STAGE_VIEWS = 32, 100_000
+# A draft learns from this share of the views and starts.
+DRAFT_SHARE = 0.4
+# Steps finer than this many pixels of a typical example see nothing new.
+LEAST_PIXELS = 0.45
+# With more landmarks than this there are fewer stages, down to the second: neighbours do part of each other's work.
+MANY_LANDMARKS, FEWEST_STAGES = 120, 4
+
+
+def _expert_steps(lesson: Lesson, plan: Plan) -> Array:
+    """The step of each stage of experts, as a share of the object's size."""
+    first, last, count = plan.experts
+    if isinstance(lesson.tuned, Cascade):
+        return np.array([stage.descriptor.step for stage in lesson.tuned.experts])
+    pixel = np.median([1 / e.pyramid.levels[0, GAIN_Y] / lesson.shape.size(e.points) for e in lesson.examples])
+    finest = max(1 / last, LEAST_PIXELS * pixel)
+    count = min(count, max(count * MANY_LANDMARKS // len(lesson.shape.mean), FEWEST_STAGES))
+    return np.geomspace(max(1 / first, 3 * finest), finest, count)
 
 
 def train_cascade(lesson: Lesson, options: CascadeOptions) -> Cascade:
     """Train the stages of the lesson's preset."""
-    plan = PLANS[lesson.preset]
-    course = replace(plan.course, views=plan.course.views // 2) if lesson.draft else plan.course
-    coarse = tuple(
-        train_coarse(lesson, [Descriptor(1 / n, 14, 3) for n in plan.coarse], plan.starts // (1 + lesson.draft))
-    )
+    plan, share = PLANS[lesson.preset], DRAFT_SHARE if lesson.draft else 1.0
+    descriptors = [Descriptor(1 / parts, COARSE_SIDE, COARSE_CELLS) for parts in plan.coarse]
+    coarse = tuple(train_coarse(lesson, descriptors, round(share * plan.starts)))
+
+    wanted = max(VIEWS_PER_EXAMPLE * len(lesson.examples), LEAST_STAGE_VIEWS / len(lesson.shape.mean))
+    views = np.clip(wanted, *plan.views) * share
+    course, steps = Course(plan.units, padded(int(views), BATCH), EPOCHS), _expert_steps(lesson, plan)
     experts = []
-    for stage, n in enumerate(plan.experts):
-        experts += [
-            train_experts(lesson, Descriptor(1 / n, plan.side, plan.cells), np.array([1, 2.5]), course, stage)
-        ] * plan.passes
-        lesson.progress((stage + 1) / len(plan.experts))
-    stiffness = lesson.tuned.stiffness if isinstance(lesson.tuned, Cascade) else 4.0
-    return Cascade(lesson.shape, coarse, tuple(experts), stiffness, 0.0)
+    for stage, step in enumerate(steps.tolist()):
+        descriptor = Descriptor(step, plan.side, EXPERT_CELLS)
+        experts.append(train_experts(lesson, descriptor, np.array(plan.zooms), course, stage))
+        lesson.progress((stage + 1) / len(steps))
+    stiffness = lesson.tuned.stiffness if isinstance(lesson.tuned, Cascade) else UNTUNED_STIFFNESS
+    return Cascade(lesson.shape, coarse, tuple(experts), stiffness)
