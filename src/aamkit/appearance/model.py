@@ -16,6 +16,7 @@ from aamkit.core.types import Array
 from aamkit.kernels import patch as kernels
 from aamkit.kernels.raster import paint_grid
 from aamkit.shape.model import ShapeModel
+from aamkit.shape.symmetry import misfit
 
 Texture: TypeAlias = Literal["normalised", "intensity", "rgb", "gradient"]
 
@@ -163,15 +164,18 @@ class AppearanceModel:
         return np.ascontiguousarray(np.moveaxis(128 + SHOWN_CONTRAST * planes, 0, 2).clip(0, 255), np.uint8)
 
     def render(self, parameters: Array, points: Array, size: tuple[int, int]) -> Array:
-        """An RGBA image of `size` (width, height) with the texture for `parameters` drawn under (L, 2) `points`."""
+        """An RGBA image of `size` (width, height) with the texture for `parameters` drawn under (L, 2) `points`.
+
+        Points that are clearly the mirror image of the model's shape get the mirror image of its texture.
+        """
+        points = self.warp.checked(points)
+        if misfit(points * (-1, 1), self.warp.mean) < misfit(points, self.warp.mean) / 2:
+            return np.ascontiguousarray(self.render(parameters, points * (-1, 1) + (size[0] - 1, 0), size)[:, ::-1])
         grid = np.ones((*self.warp.mask.shape, 8), np.float32)
         grid[..., :2] = np.moveaxis(self.warp.picture(self.warp.locate(points), np.nan), 0, 2)
         grid[..., 4], grid[..., 3] = np.indices(self.warp.mask.shape)
         canvas, depth = np.zeros((*size[::-1], 4), np.uint8), np.full(size[::-1], np.inf, np.float32)
-        picture = self.picture(self.instance(parameters))
-        # Only the side that faces the camera is painted, and a mirrored shape shows the other.
-        for side in (grid, grid[::-1].copy()):
-            paint_grid(canvas, depth, side, picture)
+        paint_grid(canvas, depth, grid, self.picture(self.instance(parameters)))
         return canvas
 
     def extended(self, modes: Array, variances: Array) -> Self:

@@ -69,7 +69,7 @@ def _transform(length: int) -> Array:
     """The matrix that transforms `length` values, padded with zeros until they can be halved LEVELS times."""
     import pywt
 
-    smooth, details = np.eye(padded(length, 2**LEVELS), length), []
+    smooth, details = np.eye(padded(length, 2**LEVELS), length), list[Array]()
     for _ in range(LEVELS):
         smooth, detail = pywt.dwt(smooth, WAVELET, mode="periodization", axis=0)
         details.insert(0, detail)

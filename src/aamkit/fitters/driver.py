@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from aamkit.core.checks import require
 from aamkit.core.fit import Step
 from aamkit.core.types import Array
 from aamkit.fitters.protocol import Refined
@@ -72,6 +73,8 @@ def coarse_to_fine(
     """
     first = max((level for level, reach in enumerate(reaches) if reach >= spread), default=0)
     known = prior or NO_VOTES
+    whole = start.shape == shape.mean.shape and len(known.points) == len(known.precision) in (0, len(start))
+    require(whole, "the start or the prior is not one point for each of the model's landmarks")
     if first == 0 and (others := starts()):
         heat = range(min(HEAT_LEVELS, len(reaches)))
         leading = np.ascontiguousarray(shape.basis[:, :BLOCK_COLUMNS])
@@ -99,7 +102,7 @@ def _descend(shape: ShapeModel, basis: Array, stage: Stage, known: Votes, trail:
     trail.append(Step(points, cost))
     for _ in range(stage.iterations):
         target, moved = move(shape.mean, basis, shape.floor, points, *votes, 1 / stage.stiffness, *known)
-        better = _search(stage, points, stage.limit(target), cost) if moved < WILDEST else None
+        better = _search(stage, points, stage.limit(target), cost, known) if moved < WILDEST else None
         if better is None:
             break
         points, votes, cost = better
@@ -109,9 +112,12 @@ def _descend(shape: ShapeModel, basis: Array, stage: Stage, known: Votes, trail:
     return votes
 
 
-def _search(stage: Stage, points: Array, target: Array, cost: float) -> tuple[Array, Votes, float] | None:
-    """The first of the stage's shares of a move that lowers the cost, with the votes and the cost there."""
-    if not stage.shares:
+def _search(stage: Stage, points: Array, target: Array, cost: float, known: Votes) -> tuple[Array, Votes, float] | None:
+    """The first of the stage's shares of a move that lowers the cost, with the votes and the cost there.
+
+    The cost knows nothing of a prior, so a move towards that is taken whole.
+    """
+    if not stage.shares or (len(known.points) and _strain(known, target) < _strain(known, points)):
         return target, *stage.look(target)
     for share in stage.shares:
         trial = points + share * (target - points)
@@ -119,6 +125,11 @@ def _search(stage: Stage, points: Array, target: Array, cost: float) -> tuple[Ar
         if lower < cost:
             return trial, votes, lower
     return None
+
+
+def _strain(known: Votes, points: Array) -> float:
+    away = points - known.points
+    return float(np.nansum(away[:, :, None] * known.precision * away[:, None]))
 
 
 def stiffnesses(fitter: Stiff) -> Iterator[Iterator[Stiff]]:

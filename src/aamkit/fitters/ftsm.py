@@ -70,7 +70,8 @@ class Survey:
 
     def __post_init__(self) -> None:
         self.features.require_patch(self.warp)
-        require(SURVEY_REACH / self.warp.step < SURVEY_PIXELS**0.5, "the survey's patch is too fine")
+        small = len(self.features.sites) <= len(self.warp) <= SURVEY_PIXELS
+        require(small and SURVEY_REACH / self.warp.step < SURVEY_PIXELS**0.5, "the survey's patch is too fine")
 
     @cached_property
     def _shifts(self) -> tuple[Array, Array]:
