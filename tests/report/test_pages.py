@@ -52,7 +52,7 @@ def report(solid_model, new_heads, tmp_path_factory):
 def test_each_kind_of_slider_changes_the_picture(visit, report):
     page = visit(report)
     groups = page.locator("fieldset").all()
-    assert page.locator("#modes legend").all_inner_texts() == ["Shape", "Appearance"]
+    assert page.locator("#modes legend").all_inner_texts() == ["Shape", "Appearance", "Combined"]
     page.uncheck("[type=checkbox]")
     for group in groups:
         canvas = group.locator("xpath=ancestor::form").locator("canvas")

@@ -25,9 +25,11 @@ class Family(NamedTuple):
 def families(model: Model) -> dict[str, Family]:
     """The kinds of mode that a model has, by name, with changes as shape and appearance parameters."""
     none, shape, texture = np.zeros(0), model.shape.variances, model.appearance.variances[LIGHTS:]
+    both = model.combined
     found = {
         "Shape": Family(shape, [(step, none) for step in _steps(shape)]),
         "Appearance": Family(texture, [(none, np.append(np.zeros(LIGHTS), step)) for step in _steps(texture)]),
+        "Combined": Family(both.variances, [both.split(step) for step in _steps(both.variances)]),
     }
     return {name: family for name, family in found.items() if family.changes}
 
