@@ -16,9 +16,9 @@ from aamkit.shape.procrustes import as_complex, as_points
 from aamkit.tracking.view import View
 
 # The most modes that are learned. More would start to explain misalignment away.
-MODES = 8
+MODES = 4
 # The least weight of a new frame in the basis, and in the subject's mean shape: how slowly each forgets.
-BASIS_RATE, SHAPE_RATE = 0.02, 0.005
+BASIS_RATE, SHAPE_RATE = 0.02, 0.03
 # The variance of a pixel's relief about its reconstruction, and how many pixels err as one.
 NOISE, CORRELATION = 0.02, 25.0
 # A pixel counts half where its squared residual is this many times NOISE.

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,8 @@ from aamkit.core.labels import Labels
 from aamkit.core.types import Array, Box, ImageSource
 from aamkit.io.images import load_image
 from aamkit.model import Model
+from aamkit.shape.model import ShapeModel, train_shape
+from aamkit.shape.procrustes import align
 from aamkit.training.train import train
 
 # About so many points make the mesh over a box.
@@ -19,6 +22,8 @@ MESH_POINTS = 25
 SMALLEST_BOX = 8
 # Degrees either way by which the object is looked for after a loss. While it is followed, it may turn any way.
 ROTATION = 30.0
+# The deviations of the linear and the quadratic terms of the deformation that is allowed for.
+STRETCH, BULGE = 0.07, 0.2
 
 
 def model_from_frame(
@@ -26,7 +31,20 @@ def model_from_frame(
 ) -> Model:
     """A model of the one object that has these (L, 2) points in this frame. A tracker learns the rest as it goes."""
     with warnings.catch_warnings(action="ignore", category=AamkitWarning):
-        return train(Labels.from_arrays([frame], [points], names, edges), method="aam", rotation=ROTATION)
+        model = train(Labels.from_arrays([frame], [points], names, edges), method="aam", rotation=ROTATION)
+    shape = _supple(model.shape)
+    return replace(model, shape=shape, fitter=replace(model.fitter, shape=shape))
+
+
+def _supple(shape: ShapeModel) -> ShapeModel:
+    """The shape of one frame, free to stretch, shear and bulge as a solid object's picture does when it turns."""
+    x, y = shape.mean.T
+    fields = [STRETCH * x, STRETCH * y, BULGE * x * x, BULGE * x * y, BULGE * y * y]
+    moves = np.array([np.outer(field, way) for field in fields for way in np.eye(2)])
+    moves = align(shape.mean + moves, shape.mean) - shape.mean
+    # Each move is in two of the examples, so it is lengthened to keep its variance.
+    examples = shape.mean + np.sqrt(len(moves)) * np.concatenate([moves, -moves])
+    return replace(train_shape(examples), mean=shape.mean)
 
 
 def model_from_box(frame: ImageSource, box: Box) -> tuple[Model, Array]:

@@ -18,7 +18,7 @@ Adapt: TypeAlias = bool | Literal["always"]
 # The first gate: a fit with a larger share of outliers is bad.
 MOST_OUTLIERS = 0.1
 # The second gate: the basis learns a frame that correlates less than this with its reconstruction.
-EXPLAINED = 0.88
+EXPLAINED = 0.92
 # After so many bad frames in a row that the trained model is sure of, it is the look that has changed.
 CHANGE_FRAMES = 3
 # What hides less than this share may be a changed background or something now worn. It is learned at this weight.

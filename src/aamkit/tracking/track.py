@@ -16,7 +16,7 @@ from aamkit.shape.model import Votes
 from aamkit.tracking.kalman import KalmanFilter
 from aamkit.tracking.mask import Scene, occluder_mask
 from aamkit.tracking.state import State
-from aamkit.tracking.subject import MOST_OUTLIERS, Adapt, Inspection, Subject
+from aamkit.tracking.subject import EXPLAINED, MOST_OUTLIERS, Adapt, Inspection, Subject
 from aamkit.tracking.view import View
 
 # Shares of the object's size: the least spread that the fitter is told of, and the most from which the adapted
@@ -25,10 +25,10 @@ LEAST_SPREAD, NEAR = 0.03, 0.01
 # The fitter's spread, in deviations of the prediction.
 DEVIATIONS = 3.0
 # The adapted appearance places a point to about this radius, as a share of the size. The fitter always keeps this say,
-# which is what stops drift, unless the trained model rejects its fit and it lies this far from the other.
-OWN_RADIUS, LEAST_SAY, ASTRAY = 0.025, 0.3, 0.05
+# which is what stops drift, unless nothing calibrated vouches for its fit and a point lies this far from the other's.
+OWN_RADIUS, LEAST_SAY, ASTRAY = 0.025, 0.3, 0.03
 # Most of a fit's error is the same from frame to frame. This share of its radius shakes, up to this share of the size.
-SHAKE, MOST_SHAKE = 0.1, 0.004
+SHAKE, MOST_SHAKE = 0.03, 0.0015
 # Likenesses to the remembered subject: below the first it is gone, and from the second it is recognised.
 GONE, RECOGNISED = 0.25, 0.6
 # Below this confidence a calibrated model rules the object out, however well it matches what was learned.
@@ -151,16 +151,21 @@ class Track:
         if self._adapt:
             near = start if spread < DEVIATIONS * NEAR else refined.points
             own, count = self.subject.adaptation.align(view, near, model.appearance.trust(weights and weights.pixels))
-            refined, iterations = refined._replace(points=self._fused(own, refined.points, known)), iterations + count
+            refined, iterations = (
+                refined._replace(points=self._fused(own, refined.points, self._last)),
+                iterations + count,
+            )
         seen = self.subject.inspect(view, refined.points, before)
         return Attempt(refined, model.describe(view.pyramid, refined, known.mirrored, seen.weights), seen, iterations)
 
-    def _fused(self, own: Array, fitted: Array, known: Fit) -> Array:
+    def _fused(self, own: Array, fitted: Array, last: Attempt) -> Array:
         """The adapted appearance's points and the fitter's, each weighted by its precision in the last frame."""
-        size, gap = self._model.shape.size(own), fitted - own
+        size, gap, known = self._model.shape.size(own), fitted - own, last.fit
         say = max(1 / (1 + (known.radius.mean() / size / OWN_RADIUS) ** 2), LEAST_SAY)
-        if not known.found:
-            say /= 1 + np.vdot(gap, gap) / len(gap) / (ASTRAY * size) ** 2
+        # The adapted appearance knows less as less of it is in view, and as it matches less well.
+        say = 1 - (1 - say) * math.sqrt(last.seen.visible * min(max(last.seen.fidelity, 0) / EXPLAINED, 1))
+        if not (known.found and self._model.summary.held_out):
+            say = say / (1 + np.square(gap).sum(1, keepdims=True) / (ASTRAY * size) ** 2)
         return np.asarray(own + say * gap)
 
     def _accept(self, image: Array, attempt: Attempt, time: float) -> State:

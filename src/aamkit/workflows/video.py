@@ -138,7 +138,7 @@ def table_writer(
 
 @dataclass(frozen=True)
 class _Predictions(Columns):
-    """DeepLabCut's columns: x, y and a likelihood for each body part, and for each of `animals` if there are several."""
+    """DeepLabCut's columns: x, y and a likelihood for each body part of one animal, or of each of `animals`."""
 
     animals: int | None = None
 
