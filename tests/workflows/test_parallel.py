@@ -4,13 +4,17 @@ import socket
 import threading
 import time
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import aamkit
+from aamkit.cli import app
 from aamkit.core.errors import AamkitWarning, ImageError, OptionError
+from aamkit.demo import draw_video
 from aamkit.io.images import write_image
+from aamkit.io.video import write_video
 from aamkit.workflows import parallel
 from aamkit.workflows.batch import fit_batch
 from aamkit.workflows.outputs import Outputs
@@ -62,29 +66,52 @@ def test_a_scheduler_that_does_not_answer_is_named(model, monkeypatch):
     monkeypatch.setattr(parallel, "CONNECT_SECONDS", 0.2)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
-        with pytest.raises(OptionError, match="no Dask scheduler answers"):
-            list(run_each(aamkit.Model.fit, model, [1], scheduler=f"tcp://127.0.0.1:{ours.getsockname()[1]}"))
+        for scheme in ("tcp", "tpc", "tls"):
+            with pytest.raises(OptionError, match=r"no Dask scheduler answers|needs certificates"):
+                list(run_each(aamkit.Model.fit, model, [1], scheduler=f"{scheme}://127.0.0.1:{ours.getsockname()[1]}"))
 
 
-def test_a_cluster_that_loses_a_worker_writes_the_same_table(model, new_heads, tmp_path):
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """Two worker processes on loopback. One that dies is started again."""
     distributed = pytest.importorskip("distributed")
+    places = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "local_directory": tmp_path_factory.mktemp("dask"),
+    }
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **places) as cluster:
+        yield cluster
+
+
+def test_a_cluster_tracks_whole_videos_as_threads_do(cluster, model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model.save("heads.aam")
+    for seed in (0, 1):
+        with write_video(f"{seed}.mp4", 30) as write:
+            for frame in draw_video(8, seed):
+                write(frame.image, frame.time)
+    for folder, options in (("here", ["--jobs", "2"]), ("there", ["--scheduler", cluster.scheduler_address])):
+        assert not app(["track", "heads.aam", "0.mp4", "1.mp4", "-o", folder, *options], standalone_mode=False)
+    here, there = ({path.name: path.read_bytes() for path in Path(folder).iterdir()} for folder in ("here", "there"))
+    assert len(here) == 2 and here == there
+
+
+def test_a_cluster_that_loses_a_worker_writes_the_same_table(cluster, model, new_heads, tmp_path):
     for number in range(90):
         write_image(tmp_path / "photos" / f"{number}.jpg", new_heads[number % len(new_heads)].image)
     (tmp_path / "photos" / "40.jpg").write_text("not an image")
-    batch = gather(model, tmp_path / "photos")
-    with pytest.warns(AamkitWarning, match="40.jpg"):
-        fit_batch(model, batch, Outputs(tmp_path / "here.csv"), jobs=2)
+    batch, victims = gather(model, tmp_path / "photos"), [cluster.workers[0].pid]
 
-    places = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": str(tmp_path)}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **places) as cluster:
-        victims = [cluster.workers[0].pid]
+    def kill_one(doing, share):
+        while victims:
+            os.kill(victims.pop(), signal.SIGTERM)
 
-        def kill_one(doing, share):
-            while victims:
-                os.kill(victims.pop(), signal.SIGTERM)
-
+    for name, options in (
+        ("here", {"jobs": 2}),
+        ("there", {"scheduler": cluster.scheduler_address, "progress": kill_one}),
+    ):
         with pytest.warns(AamkitWarning, match="40.jpg"):
-            outputs = Outputs(tmp_path / "cluster.csv")
-            outcome = fit_batch(model, batch, outputs, scheduler=cluster.scheduler_address, progress=kill_one)
-    assert not victims and list(outcome.failures) == ["40.jpg"]
-    assert (tmp_path / "cluster.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
+            outcome = fit_batch(model, batch, Outputs(tmp_path / f"{name}.csv"), **options)
+        assert list(outcome.failures) == ["40.jpg"]
+    assert not victims and (tmp_path / "there.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()

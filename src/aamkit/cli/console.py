@@ -1,5 +1,6 @@
 """What commands say. Results go to standard output and all else to standard error; no text is read as markup."""
 
+import logging
 import math
 import re
 import warnings
@@ -76,6 +77,7 @@ def plain_failures() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("default", AamkitWarning)
         warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+        logging.disable(logging.ERROR)  # Libraries log a traceback of what they also raise.
         try:
             yield
         except BrokenPipeError:
@@ -83,6 +85,8 @@ def plain_failures() -> Iterator[None]:
         except (AamkitError, OSError, MemoryError, KeyboardInterrupt) as error:
             note("\n".join([_describe(error), *getattr(error, "__notes__", ())]))
             raise typer.Exit(INTERRUPTED if isinstance(error, KeyboardInterrupt) else FAILED) from None
+        finally:
+            logging.disable(logging.NOTSET)
 
 
 @contextmanager

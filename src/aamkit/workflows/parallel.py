@@ -99,13 +99,19 @@ def _threads(task: Task[Item, Result], model: Model, count: int) -> Iterator[_Po
 @contextmanager
 def _cluster(task: Task[Item, Result], model: Model, address: str) -> Iterator[_Pool]:
     try:
-        from distributed import Client, KilledWorker
+        from distributed import Client, KilledWorker, Security
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise OptionError("a scheduler needs Dask: pip install 'aamkit[dask]'") from None
+    if address.startswith(("tls:", "wss:")) and not Security().get_connection_args("client")["ssl_context"]:
+        raise OptionError(f"{address} needs certificates: name them under distributed.comm.tls in Dask's configuration")
     try:
+        get_address_host_port(address)  # A client that is given a malformed address hangs as it closes.
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise OptionError(f"no Dask scheduler answers at {address}: check the address ({error})") from None
+    except (OSError, ValueError, NotImplementedError) as error:
+        raise OptionError(
+            f"no Dask scheduler answers at {address}: start it, or give it as tcp://HOST:PORT ({error})"
+        ) from None
 
     def wait(future: Any, item: object) -> Any:
         try:
