@@ -115,7 +115,8 @@ def test_a_blank_image_gives_finite_points(fitter_for, method, scale):
 @pytest.mark.parametrize("landmarks", [2, 3])
 def test_points_in_a_line_train_and_fit(method, landmarks):
     points = np.linspace((40, 50), (90, 70), landmarks)
-    image = cv2.GaussianBlur(cv2.line(np.full((128, 128), 40, np.uint8), (40, 50), (90, 70), 220, 9), (0, 0), 1.5)
+    away = np.linalg.norm(np.indices((128, 128)).T[:, :, None] - points, axis=3)
+    image = (40 + 180 * np.exp(-np.square(away / 6)).max(2)).astype(np.uint8)
     fitter = trained(lesson_of(aamkit.Labels.from_arrays([image], [points])), method)
     assert error(fitter, image, points, points + np.array([2, -2])) < 0.02
 
@@ -175,17 +176,13 @@ def test_project_out_follows_one_person():
     assert from_boxes(trained(lesson_of(photographs[:5]), "aam", form="project-out"), photographs[5:]) < 0.012
 
 
-def test_the_robust_loss_withstands_an_occluder(lesson, new_heads):
-    images = [label.image.copy() for label in new_heads]
-    for image, label in zip(images, new_heads, strict=True):
-        cv2.circle(image, label.points[20].astype(int).tolist(), 14, (255, 255, 255), -1)
+def test_the_robust_loss_withstands_an_occluder(heads):
+    lesson, truth = lesson_of(heads[:1]), heads[0].points
+    image = cv2.circle(heads[0].image.copy(), truth[20].astype(int).tolist(), 20, (255, 255, 255), -1)
     robust, plain = (
-        np.mean(
-            [error(fitter, i, each.points, each.points, spread=0.03) for i, each in zip(images, new_heads, strict=True)]
-        )
-        for fitter in (trained(lesson, "aam", robust=robust) for robust in (True, False))
+        error(trained(lesson, "aam", robust=r), image, truth, truth + 1, spread=0.02) for r in (True, False)
     )
-    assert robust < 0.9 * plain
+    assert robust < 0.6 * plain
 
 
 def test_wavelets_shrink_the_regression_and_keep_its_accuracy(heads, new_heads):

@@ -104,7 +104,9 @@ class Warp:
         elsewhere = np.ones(len(self), np.uint8)
         elsewhere[self.nearest(self.mean)] = 0
         distance = cv2.distanceTransform(self.picture(elsewhere, 1), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[self.mask]
-        return np.asarray(FAR_WEIGHT + (1 - FAR_WEIGHT) * np.exp(-0.5 * np.square(distance / FOCUS)), np.float32)
+        # OpenCV's last digit varies with memory alignment; the squares are whole numbers.
+        squares = np.rint(np.square(distance))
+        return np.asarray(FAR_WEIGHT + (1 - FAR_WEIGHT) * np.exp(-0.5 * squares / FOCUS**2), np.float32)
 
     def locate(self, points: Array) -> Array:
         """(2, P) float32: where each pixel lies in an image, given the (L, 2) landmarks there."""

@@ -13,7 +13,7 @@ from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.checks import require_array
 from aamkit.core.fit import Step
 from aamkit.core.types import Array
-from aamkit.fitters.driver import Look, Stage, coarse_to_fine, stiffnesses
+from aamkit.fitters.driver import Look, Stage, coarse_to_fine, limited, stiffnesses
 from aamkit.fitters.ladder import Ladder, Rung, train_ladder
 from aamkit.fitters.options import MOST_ITERATIONS, check_choice, check_range
 from aamkit.fitters.protocol import LOOSE, Lesson, Refined, Weights
@@ -25,12 +25,17 @@ Form: TypeAlias = Literal["alternating", "project-out"]
 
 RUNGS = (Rung(256, 16, 0.2), Rung(768, 24, 0.1), Rung(2048, 40, 0.05), Rung(5120, 60, 0.04), Rung(12288, 60, 0.03))
 LEVELS = {"fast": 3, "default": 4, "accurate": 5}
+# The project-out form is chosen for speed. It has one level fewer, and the shape modes that fill one block of columns.
+QUICK_MODES = 28
 # A level comes in from this many of its pixels away.
 REACH = 1.5
-# The lumped Hessian is too large, the more so as the modes take up part of each motion. Steps are lengthened to suit.
-RELAXATION = 1.5
+# The lumped Hessian is too large where modes take up part of each motion, as they do for unseen instances. Steps are
+# lengthened to suit.
+RELAXATION = {"alternating": 1.5, "project-out": 1.0}
 # Neighbouring pixels err together, so that about this many count as one.
 STIFFNESS = 6.0
+# A level ends at the first step that does not lower the cost.
+SHARES = (1.0,)
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class AamOptions:
 
     Attributes:
         form: "alternating" takes the Jacobian from the current appearance, as unseen instances need. "project-out"
-            keeps that of the mean, which is quicker and serves for one subject.
+            keeps that of the mean, which serves for one subject, and is made quicker still by a coarser patch.
         robust: Whether pixels that match badly count for less.
         iterations: The most at each level.
     """
@@ -77,7 +82,7 @@ def gauss_newton(
         slopes = (
             kernels.slopes_of(warp.grid, kernels.blend(appearance.mean, template, texture)) if fixed is None else fixed
         )
-        return Votes(*kernels.votes_for(warp.mesh, slopes, residual, precision, points, RELAXATION)), cost
+        return Votes(*kernels.votes_for(warp.mesh, slopes, residual, precision, points, RELAXATION[form])), cost
 
     return look
 
@@ -124,7 +129,7 @@ class AamFitter:
 
         def stage_at(i: int) -> Stage:
             look = gauss_newton(levels[i], pyramid, self.ladder.trust(i, weights) if weights else None, self.options)
-            return Stage(look, levels[i].finest, self.options.iterations, self.stiffness * STIFFNESS)
+            return Stage(look, levels[i].finest, self.options.iterations, self.stiffness * STIFFNESS, SHARES)
 
         reaches = [REACH * level.finest for level in levels]
         starts = partial(starts_from, self.shape, self.views, start)
@@ -141,5 +146,8 @@ class AamFitter:
 
 def train_aam(lesson: Lesson, options: AamOptions) -> AamFitter:
     """Learn the appearance at each level."""
-    ladder = train_ladder(lesson, RUNGS[: LEVELS[lesson.preset]])
-    return AamFitter(lesson.shape, ladder, train_views(lesson), options, getattr(lesson.tuned, "stiffness", 1.0))
+    shape, levels = lesson.shape, LEVELS[lesson.preset]
+    if options.form == "project-out":
+        shape, levels = limited(shape, QUICK_MODES), levels - 1
+    ladder = train_ladder(lesson, RUNGS[:levels])
+    return AamFitter(shape, ladder, train_views(lesson), options, getattr(lesson.tuned, "stiffness", 1.0))

@@ -13,6 +13,7 @@ from aamkit.core.types import Array
 from aamkit.fitters.protocol import Refined
 from aamkit.kernels.descent import move
 from aamkit.kernels.linear import BLOCK_COLUMNS
+from aamkit.kernels.simd import padded
 from aamkit.shape.model import NO_VOTES, ShapeModel, Votes
 
 Look: TypeAlias = Callable[[Array], tuple[Votes, float]]
@@ -130,6 +131,13 @@ def _search(stage: Stage, points: Array, target: Array, cost: float, known: Vote
 def _strain(known: Votes, points: Array) -> float:
     away = points - known.points
     return float(np.nansum(away[:, :, None] * known.precision * away[:, None]))
+
+
+def limited(shape: ShapeModel, count: int) -> ShapeModel:
+    """A shape model whose prior has only its pose and its `count` leading modes."""
+    basis = shape.basis[:, : padded(POSE_COLUMNS + count, BLOCK_COLUMNS)].copy()
+    basis[:, POSE_COLUMNS + count :] = 0
+    return replace(shape, modes=shape.modes[:count], variances=shape.variances[:count], basis=basis)
 
 
 def stiffnesses(fitter: Stiff) -> Iterator[Iterator[Stiff]]:

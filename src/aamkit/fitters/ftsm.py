@@ -15,13 +15,12 @@ from aamkit.appearance.warp import Warp, build_warp
 from aamkit.core.checks import require, require_array
 from aamkit.core.fit import Step
 from aamkit.core.types import Array
-from aamkit.fitters.driver import POSE_COLUMNS, Stage, coarse_to_fine, stiffnesses
+from aamkit.fitters.driver import Stage, coarse_to_fine, limited, stiffnesses
 from aamkit.fitters.ladder import Ladder, Rung, train_ladder
 from aamkit.fitters.options import MOST_ITERATIONS, MOST_MODES, check_range
 from aamkit.fitters.protocol import LOOSE, Lesson, Refined, Weights
 from aamkit.fitters.views import starts_from, train_views
-from aamkit.kernels.linear import BLOCK_COLUMNS
-from aamkit.kernels.simd import WIDTH, padded
+from aamkit.kernels.simd import WIDTH
 from aamkit.shape.model import ShapeModel, Votes
 from aamkit.shape.procrustes import as_complex, as_points
 
@@ -179,13 +178,6 @@ def train_ftsm(lesson: Lesson, options: FtsmOptions) -> FtsmFitter:
     wide = build_warp(shape.mean, SURVEY_PIXELS, SURVEY_REACH + SURVEY_MARGIN)
     survey = Survey(wide, train_features(examples, wide, np.hypot(*wide.offsets) <= SURVEY_MARGIN))
     if options.shape_modes is not None:
-        shape = _limited(shape, options.shape_modes)
+        shape = limited(shape, options.shape_modes)
     stiffness = getattr(lesson.tuned, "stiffness", 1.0)
     return FtsmFitter(shape, ladder, features, survey, train_views(lesson), options, stiffness)
-
-
-def _limited(shape: ShapeModel, count: int) -> ShapeModel:
-    """A shape model whose prior has only its pose and its `count` leading modes."""
-    basis = shape.basis[:, : padded(POSE_COLUMNS + count, BLOCK_COLUMNS)].copy()
-    basis[:, POSE_COLUMNS + count :] = 0
-    return replace(shape, modes=shape.modes[:count], variances=shape.variances[:count], basis=basis)
