@@ -36,7 +36,7 @@ def _painted(graphics: Graphics, state: State) -> np.ndarray:
 def _drawn(model: aamkit.Model, lamp: bool) -> Iterator[np.ndarray]:
     """For each frame, whether each pixel of the face is hidden and whether it is painted."""
     graphics = Graphics.load(model, WHITE)
-    for seed in range(4):
+    for seed in range(8):
         tracker = aamkit.Tracker(model)
         for frame in draw_video(150, seed, lamp=lamp, occluder=True):
             painted = _painted(graphics, tracker.update(frame.image))

@@ -16,11 +16,11 @@ from aamkit.shape.mesh import write_obj
 from aamkit.training.train import train
 
 TURN = 35  # degrees either way: ample for depth, and more than the video's head turns
-VIDEO_SEED, VIDEO_SIZE = 2, (400, 300)
+VIDEO_SEED, VIDEO_SIZE = 5, (400, 300)
 
 
 def write_project(
-    folder: PathName, examples: int = 60, tests: int = 12, frames: int = 180, progress: Progress | None = None
+    folder: PathName, examples: int = 60, tests: int = 12, frames: int = 165, progress: Progress | None = None
 ) -> Model:
     """Write `images/`, `train.json`, `test.json`, `video.mp4`, `model.aam` and `glasses.obj`, and give the model.
 
