@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +17,7 @@ from aamkit.core.checks import require, require_indices
 from aamkit.core.errors import OptionError
 from aamkit.core.fit import Fit, Step
 from aamkit.core.limits import MAX_COORDINATE
+from aamkit.core.pixels import checked
 from aamkit.core.summary import Summary
 from aamkit.core.types import Array, Box, ImageSource, PathName
 from aamkit.finding.finder import Finder
@@ -211,7 +212,7 @@ class Model:
         return sorted((2 * self.rotation / count * (i - count // 2) for i in range(count)), key=abs)
 
     def _search(self, image: Array, every: bool, steps: bool) -> list[Fit]:
-        return search(self.finder, image, lambda start, mirrored: self._fit_from(image, start, mirrored, steps), every)
+        return search(self.finder, checked(image), partial(self._fit_from, image, steps=steps), every)
 
     def _fit_from(self, image: Array, start: Array, mirrored: bool, steps: bool) -> Fit:
         return self._attempt(

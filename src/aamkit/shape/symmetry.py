@@ -22,7 +22,7 @@ def misfit(shapes: Array, reference: Array) -> Array:
 def reflected(shapes: Array) -> Array:
     """Which of (N, L, 2) shapes are mirror images of the majority; none, unless the two kinds are clearly apart."""
     flipped = shapes * (-1, 1)
-    reference = mean_shape(shapes[[np.isfinite(shapes).sum((1, 2)).argmax()]])
+    reference = shapes[np.isfinite(shapes).sum((1, 2)).argmax()]
     for _ in range(2):
         plain, mirrored = misfit(shapes, reference) + 1e-6, misfit(flipped, reference) + 1e-6
         other = mirrored < plain
