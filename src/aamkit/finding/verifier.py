@@ -33,6 +33,7 @@ LEAST_VISIBLE = 0.5
 WRONG_RADIUS = 0.3
 # A landmark's surroundings reach this many pixels of the patch either way.
 AROUND = 2
+DOUBTS = 3
 ALL_TRUSTED = np.empty(0)
 
 
@@ -41,7 +42,7 @@ class Signs(NamedTuple):
 
     Attributes:
         cost: The logarithm of the fitter's cost.
-        unexplained: The share of the texture that the appearance model leaves.
+        unexplained: The measure's texture part: the share of the texture that the appearance model leaves.
         unlike: One less the texture's correlation with the mean.
         spread: The logarithm of the points' mean deviation, as a share of the object's size.
         strange: The logarithm of the shape's Mahalanobis distance.
@@ -59,11 +60,11 @@ class CloserSigns(NamedTuple):
 
     Attributes:
         background: One less the finder's score where the fit lies.
-        difference: The feature-texture measure.
+        structure: The feature-texture measure's distance between the model's edges and the image's.
     """
 
     background: float
-    difference: float
+    structure: float
 
 
 class Verdict(NamedTuple):
@@ -92,13 +93,26 @@ class Radii:
 
     Attributes:
         gains: (L,) one for each landmark.
-        powers: For the point's two doubts, and for the fit's signs `cost` and `unexplained`.
+        powers: For each of the point's doubts, and then for the fit's signs `cost` and `unlike`.
+        usual: (L,) the highest first doubt that held-out images show. Beyond it, as for a hidden point, a radius is in
+            proportion to the fitter's deviation.
         least: As a share of the object's size.
     """
 
     gains: Array
-    powers: tuple[float, ...]
+    powers: Array
+    usual: Array
     least: float
+
+    def __post_init__(self) -> None:
+        require_array("the radii's gains", self.gains, float, None)
+        require_array("the radii's powers", self.powers, float, DOUBTS + 2)
+        require_array("the usual doubts", self.usual, float, len(self.gains))
+
+    def of(self, signs: Signs, doubts: Array, size: float, least: float) -> Array:
+        """The (L,) radii of a fit in pixels, each at least this further share of its size."""
+        scale = size * math.exp(self.powers.item(-2) * signs.cost + self.powers.item(-1) * signs.unlike)
+        return kernels.radii(doubts, self.powers, self.usual, self.gains, scale, size * max(self.least, least))
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,16 +134,17 @@ class Verifier:
     radii: Radii
 
     def __post_init__(self) -> None:
-        require_array("the verifier's gains", self.radii.gains, float, len(self.finder.window.outline))
-        counts = len(self.glance.slopes), len(self.closer.slopes) - len(CloserSigns._fields), len(self.radii.powers)
-        require(counts == (len(Signs._fields), len(Signs._fields), 4), "the verifier weighs other signs than there are")
+        require(len(self.radii.gains) == len(self.finder.window.outline), "the verifier has other landmarks")
+        counts = len(self.glance.slopes), len(self.closer.slopes) - len(CloserSigns._fields)
+        require(counts == (len(Signs._fields),) * 2, "the verifier weighs other signs than there are")
 
     @classmethod
     def cautious(cls, finder: Finder) -> Self:
         """A verifier that needs no held-out images. It is never very sure, and its radii are wide."""
         unknown = (0.0,) * len(Signs._fields)
         closer = Logistic(CAUTIOUS_SLOPE * (1 - CAUTIOUS_SCORE), unknown + CloserSigns(CAUTIOUS_SLOPE, 0.0))
-        radii = Radii(np.full(len(finder.window.outline), CAUTIOUS_DEVIATIONS), (1.0, 0.0, 0.0, 0.0), CAUTIOUS_RADIUS)
+        count = len(finder.window.outline)
+        radii = Radii(np.full(count, CAUTIOUS_DEVIATIONS), np.eye(DOUBTS + 2)[0], np.zeros(count), CAUTIOUS_RADIUS)
         return cls(finder, None, Logistic(0.0, unknown), closer, radii)
 
     def assess(
@@ -148,10 +163,8 @@ class Verifier:
         if abs(odds) < DECISIVE:
             odds = self.closer.odds(signs + self.look_closer(shape, pyramid, refined.points, weights))
         confidence = math.exp(min(odds, 0)) / (1 + math.exp(-abs(odds)))
-        first, second, cost, unexplained = self.radii.powers
-        scale = size * math.exp(cost * signs.cost + unexplained * signs.unexplained)
-        least = size * max(self.radii.least, WRONG_RADIUS * max(1 - 2 * confidence, 0) ** 2)
-        return Verdict(confidence, odds > 0, kernels.radii(doubts, first, second, self.radii.gains, scale, least))
+        least = WRONG_RADIUS * max(1 - 2 * confidence, 0) ** 2
+        return Verdict(confidence, odds > 0, self.radii.of(signs, doubts, size, least))
 
     def look_closer(
         self, shape: ShapeModel, pyramid: Pyramid, points: Array, weights: Weights | None = None
@@ -172,16 +185,16 @@ def observe(
 ) -> tuple[Signs, Array, float]:
     """A fit's signs, its points' doubts, and its size in pixels.
 
-    The doubts are (2, L) logarithms: of the fitter's deviation as a share of the size, and of the mean squared texture
-    residual round the point.
+    The doubts are (DOUBTS, L) logarithms: of the fitter's deviation as a share of the size, of the mean squared texture
+    residual round the point, and of the point's distance from where it is in the mean shape.
     """
     points, precision, cost = refined
     texture = appearance.sample(pyramid, points).texture
     pose = a, b, _, _ = pose_of(shape.mean, points)
-    size, doubts = math.hypot(a, b), np.empty((2, len(points)))
+    size, doubts = math.hypot(a, b), np.empty((DOUBTS, len(points)))
     trust, pixels = (ALL_TRUSTED, None) if weights is None else (np.array(weights.points, float), weights.pixels)
     spread = kernels.spreads(precision, size, trust, doubts[0])
-    strange = math.log1p(kernels.strangeness(shape.mean, shape.basis, shape.floor, pose, points)) / 2
+    strange = math.log1p(kernels.strangeness(shape.mean, shape.basis, shape.floor, pose, points, doubts[2])) / 2
     residual, near = appearance.explain(texture, pixels)[1], _surroundings(appearance.warp)
     left, likeness = kernels.misfits(texture, appearance.mean, residual, appearance.trust(pixels), near, doubts[1])
     return Signs(math.log(cost + 1e-12), left, 1 - likeness, spread, strange), doubts, size

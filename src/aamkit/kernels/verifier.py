@@ -10,6 +10,8 @@ from aamkit.kernels.simd import WIDTH, kernel, load, splat, total
 LEAST_SPREAD, MOST_SPREAD = 1e-5, 1.0
 # Added to a mean square of texture, whose own is about 1, so that a blank patch is not taken to be explained.
 GRAIN = 0.02
+# Points nearer to their mean than this share of the object's size are all equally usual.
+NEAR_MEAN = 0.005
 
 
 @kernel
@@ -29,12 +31,16 @@ def spreads(precision: Array, size: float, trust: Array, out: Array) -> float:
 
 
 @kernel
-def strangeness(mean: Array, basis: Array, floor: float, pose: Similarity, points: Array) -> float:
-    """The squared Mahalanobis distance of a shape from the mean, within the span of the prior's basis."""
+def strangeness(mean: Array, basis: Array, floor: float, pose: Similarity, points: Array, out: Array) -> float:
+    """The squared Mahalanobis distance of a shape from the mean, within the span of the prior's basis.
+
+    `out` (L,) gets the logarithm of each point's distance from its mean.
+    """
     deviations = np.empty(2 * len(mean), np.float32)
     for i in range(len(mean)):
         x, y = to_model(pose, points[i, 0], points[i, 1])
         deviations[2 * i], deviations[2 * i + 1] = x - mean[i, 0], y - mean[i, 1]
+        out[i] = np.log(deviations[2 * i] ** 2 + deviations[2 * i + 1] ** 2 + NEAR_MEAN**2) / 2
     distance = 0.0
     for j in range(0, basis.shape[1], WIDTH):
         along = variance = splat(0)
@@ -70,9 +76,12 @@ def misfits(texture: Array, mean: Array, residual: Array, trust: Array, near: Ar
 
 
 @kernel
-def radii(doubts: Array, first: float, second: float, gains: Array, scale: float, least: float) -> Array:
-    """`scale * gains * exp(first * doubts[0] + second * doubts[1])`, and at least `least`."""
-    out = np.empty(doubts.shape[1])
-    for i in range(min(len(out), len(gains))):
-        out[i] = max(scale * gains[i] * np.exp(first * doubts[0, i] + second * doubts[1, i]), least)
+def radii(doubts: Array, powers: Array, usual: Array, gains: Array, scale: float, least: float) -> Array:
+    """`scale * gains * exp(powers @ doubts)`, and at least `least`. Beyond `usual`, the first doubt's power is 1."""
+    out = np.empty(min(doubts.shape[1], len(gains)))
+    for i in range(len(out)):
+        exponent = (1 - powers[0]) * max(doubts[0, i] - usual[i], 0.0)
+        for k in range(len(doubts)):
+            exponent += powers[k] * doubts[k, i]
+        out[i] = max(scale * gains[i] * np.exp(exponent), least)
     return out

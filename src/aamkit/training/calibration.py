@@ -38,10 +38,10 @@ GOOD, GOOD_RANGE, BAD, BAD_RANGE = 2.5, (0.01, 0.08), 5.0, (0.02, 0.14)
 # The penalty on the squared slopes of standardised signs. It spreads the weight over all signs that tell.
 SLOPE_PENALTY = 0.015
 COVERAGE = 0.9
-# What the powers of a radius are taken to be until the errors say otherwise, and the deviation of that belief. Held-out
-# images show too few hidden points to say how a radius grows with the fitter's deviation, so that power stays near 1.
-POWERS, POWER_DEVIATIONS = np.array([1.0, 0.1, 0.3, 0.3]), np.array([0.15, 0.1, 0.5, 0.5])
-LEAST_POWERS = np.array([0.7, 0.0, 0.0, 0.0])
+# What the powers of a radius are taken to be until the errors say otherwise, and the deviation of that belief.
+POWERS, POWER_DEVIATIONS = np.array([0.5, 0.1, 0.1, 0.2, 0.8]), np.array([0.4, 0.1, 0.15, 0.4, 0.8])
+# A point's doubt is usual up to this many deviations above its mean, and this much more for the final fitter's quirks.
+USUAL_DEVIATIONS, USUAL_MARGIN = 2.0, 0.1
 # The most independent errors that one image gives.
 POINTS_WORTH = 12
 # The logarithms of landmarks' gains differ by at least this deviation.
@@ -64,7 +64,7 @@ class Trial(NamedTuple):
     Attributes:
         signs: What the verifier sees at a glance.
         closer: What it sees on a closer look.
-        doubts: (2, L) what it sees of each point.
+        doubts: (DOUBTS, L) what it sees of each point.
         gaps: (L,) from the truth, as a share of the size; NaN for unlabelled points, infinite if there is no object.
     """
 
@@ -186,13 +186,14 @@ def _radii(distinct: list[Trial], trials: list[Trial]) -> Radii:
     """Fit the rule to the gaps of trials, of which `distinct` are each on another image, to cover nine in ten."""
     gaps = np.ma.masked_invalid([trial.gaps for trial in trials])
     logs = np.ma.log(gaps + 0.2 * np.ma.median(gaps) + 1e-9)
-    causes = np.array([np.broadcast_arrays(*trial.doubts, *trial.signs[:2]) for trial in trials]).transpose(0, 2, 1)
+    causes = np.array([np.broadcast_arrays(*trial.doubts, trial.signs.cost, trial.signs.unlike) for trial in trials])
+    causes = causes.transpose(0, 2, 1)
 
     # A Bayesian regression within each landmark. The errors of one image are alike, so it counts as a few points.
     x, y = (causes - causes.mean(0))[~np.ma.getmaskarray(gaps)], (logs - logs.mean(0)).compressed()
     worth = min(gaps.shape[1], POINTS_WORTH) * len(distinct) / (len(y) * (y.var() + 1e-3))
     belief = np.diag(POWER_DEVIATIONS**-2)
-    powers = np.linalg.solve(worth * x.T @ x + belief, worth * x.T @ y + belief @ POWERS).clip(LEAST_POWERS)
+    powers = np.linalg.solve(worth * x.T @ x + belief, worth * x.T @ y + belief @ POWERS).clip(0)
 
     # Each landmark keeps as much of its own gain as is not chance.
     rest = logs - causes @ powers
@@ -201,4 +202,5 @@ def _radii(distinct: list[Trial], trials: list[Trial]) -> Radii:
     real = max(own.var() - np.median(chance), LEAST_OWN**2)
     own *= real / (real + chance)
     ratios = gaps / np.exp(own + causes @ powers)
-    return Radii(np.exp(own) * np.quantile(ratios.compressed(), COVERAGE), tuple(powers.tolist()), 0.0)
+    usual = causes[..., 0].mean(0) + USUAL_DEVIATIONS * x[:, 0].std() + USUAL_MARGIN
+    return Radii(np.exp(own) * np.quantile(ratios.compressed(), COVERAGE), powers, usual, 0.0)
