@@ -5,8 +5,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
 from pathlib import Path
+
+from harness import Rows
 
 import aamkit
 from aamkit.demo import draw_heads
@@ -18,7 +19,7 @@ from aamkit.workflows.sources import gather
 USUAL, DISTINCT, SIDE, REPEATS = 500, 20, 640, 3
 
 
-def measure() -> Iterator[tuple[str, float, str]]:
+def measure() -> Rows:
     with tempfile.TemporaryDirectory() as name:
         folder, model = Path(name), aamkit.train(draw_heads(40))
         model.save(folder / "model.aam")

@@ -1,21 +1,20 @@
-"""Whether labelling the least confident images helps more than labelling as many at random."""
+"""Whether labelling the least confident images helps more than labelling as many at random. It takes minutes."""
 
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from harness import DATA, Rows
 
 import aamkit
 from aamkit.workflows.batch import fit_batch
 from aamkit.workflows.outputs import Outputs
 from aamkit.workflows.sources import gather
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-FIRST, ADDED, MOST_UNLABELLED, SEEDS = 15, 10, 200, 5
+FIRST, ADDED, MOST_UNLABELLED, SEEDS = 15, 10, 200, 8
 
 
-def measure() -> Iterator[tuple[str, float, str]]:
+def measure() -> Rows:
     for name in ("wild-faces", "mice"):
         labels, test = (aamkit.read_labels(DATA / name / f"{split}.json") for split in ("train", "test"))
         before, worst, random = np.transpose([_errors(labels, test, seed) for seed in range(SEEDS)])

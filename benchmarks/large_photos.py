@@ -1,11 +1,11 @@
 """The memory of training on 2,000 photographs of 12 megapixels. Decoding them takes a few minutes."""
 
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
 from batches import cost
+from harness import Rows
 
 import aamkit
 from aamkit.demo import draw_heads
@@ -14,7 +14,7 @@ from aamkit.io.images import write_image
 COUNT, DISTINCT, WIDTH, HEIGHT = 2000, 50, 4000, 3000
 
 
-def measure() -> Iterator[tuple[str, float, str]]:
+def measure() -> Rows:
     with tempfile.TemporaryDirectory() as name:
         folder, heads = Path(name), draw_heads(DISTINCT)
         for number, label in enumerate(heads):

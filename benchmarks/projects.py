@@ -10,16 +10,15 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
+from harness import DATA, Rows
 
 import aamkit
 from aamkit.cli import app
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 NATIVE = {
     "wings-tps": ("landmark-examples/tps-example.tps", "image-examples"),
     "faces-asf": (".", "."),
@@ -29,7 +28,7 @@ MANUAL = 20
 KTCH = "import json, sys, ktch.io; print(json.dumps([r.to_numpy().tolist() for r in ktch.io.read_tps(sys.argv[1])]))"
 
 
-def measure() -> Iterator[tuple[str, float, str]]:
+def measure() -> Rows:
     with tempfile.TemporaryDirectory() as folder:
         yield from _filling(Path(folder))
         yield from _shapes(Path(folder))
@@ -52,7 +51,7 @@ def _records(path: Path) -> list[bytes]:
     return re.split(rb"(?m)^(?=LM=)", path.read_bytes())[1:]
 
 
-def _filling(folder: Path) -> Iterator[tuple[str, float, str]]:
+def _filling(folder: Path) -> Rows:
     source, images = (DATA / "native" / "wings-tps" / part for part in NATIVE["wings-tps"])
     records, project, done = _records(source), folder / "project.tps", folder / "done.tps"
     emptied = [re.sub(rb"(?s)LM=\d+(\r?\n).*(?=IMAGE=)", rb"LM=0\1", record) for record in records[MANUAL:]]
@@ -69,7 +68,7 @@ def _filling(folder: Path) -> Iterator[tuple[str, float, str]]:
         yield "filled TPS: the same as ktch reads it", np.linalg.norm(filled - truth, axis=2)[MANUAL:].mean(), "pixels"
 
 
-def _shapes(folder: Path) -> Iterator[tuple[str, float, str]]:
+def _shapes(folder: Path) -> Rows:
     manual, model_file = aamkit.read_labels(DATA / "wings" / "test.json"), folder / "wings.aam"
     _run("train", DATA / "wings" / "train.json", "-o", model_file)
     _run("fit", model_file, *(x.image for x in manual), "-o", folder / "wings.csv", "--shapes", folder / "shapes.csv")

@@ -73,4 +73,5 @@ def test_links_lead_somewhere(page):
 
 def test_every_option_and_public_name_is_mentioned():
     words = set(re.findall(r"[\w-]+", "".join(map(text, PAGES))))
-    assert not set().union(*OPTIONS.values(), aamkit.__all__) - words
+    missing = sorted(set().union(*OPTIONS.values(), aamkit.__all__) - words)
+    assert missing == []

@@ -136,7 +136,7 @@ def test_resume_puts_a_mended_image_in_its_place_and_drops_a_torn_row(run):
 
 
 def test_resume_refuses_another_model_other_options_and_other_images(run, heads):
-    aamkit.train(heads[:8], preset="fast").save("other.aam")
+    aamkit.train(heads[:6], preset="fast").save("other.aam")
     run(*FIT, "photos", "-o", "out.csv")
     before = Path("out.csv").read_text()
     write_image("elsewhere/new.png", BLANK)

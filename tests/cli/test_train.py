@@ -38,6 +38,13 @@ def test_a_3d_shape_gives_an_obj_and_poses_and_its_depth_can_be_flipped(run, hea
     assert depths[np.linalg.norm(model.shape.mean, axis=1).argmin()] < depths.mean()
 
 
+def test_a_method_takes_its_options(run, project):
+    options = ("--method", "aam", "--option", "form=project-out", "--option", "robust=false", "--texture", "gradient")
+    assert run("train", "labels.json", "-o", "classic.aam", *options).status == 0
+    expected = {"method": "aam", "form": "project-out", "robust": False, "texture": "gradient"}
+    assert expected.items() <= aamkit.load("classic.aam").recipe.items()
+
+
 def test_a_preview_needs_no_training(run, project):
     assert run("train", "labels.json", "--preview", "sheet.png").status == 0
     assert read_image("sheet.png").shape[1] > 500
@@ -52,6 +59,7 @@ def test_a_preview_needs_no_training(run, project):
         ("--preview photos/0.png --force", "also an input"),
         ("-o new.aam --obj new.obj", "add --shape3d"),
         ("-o new.aam --option colour=red", "colour does not apply to the method cascade"),
+        ("-o new.aam --method aam --option form=lk", "alternating"),
         ("-o new.aam --groups (", "not a regular expression"),
         ("-o new.aam --groups patient", "finds no subject"),
     ],

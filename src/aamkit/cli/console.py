@@ -3,11 +3,12 @@
 import logging
 import math
 import re
+import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 
@@ -63,7 +64,13 @@ def progress_bar() -> Iterator["Progress"]:
 
     console = _console(stderr=True)
     columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TimeRemainingColumn()
-    with bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    # Results are lifted above the bar only if they too go to the terminal.
+    modes: dict[str, Any] = {
+        "transient": True,
+        "disable": not console.is_terminal,
+        "redirect_stdout": sys.stdout.isatty(),
+    }
+    with bars.Progress(*columns, console=console, **modes) as bar:
         task = bar.add_task("", total=1.0)
         yield lambda doing, share: bar.update(task, description=_printable(doing), completed=share)
 

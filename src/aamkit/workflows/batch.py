@@ -162,9 +162,9 @@ def _outcome(batch: Batch, rows: dict[str, list[Row]], failures: dict[str, str],
         if name not in rows and index < batch.records:
             items.append(label)
             names.append(name)
-        for extra, (fit, _) in enumerate(
-            rows.get(name, [])[seen[name] - 1 : None if seen[name] == totals[name] else seen[name]]
-        ):
+        # An image's last label is followed by the further instances that were found in it.
+        own = rows.get(name, [])[seen[name] - 1 : seen[name] if seen[name] < totals[name] else None]
+        for extra, (fit, _) in enumerate(own):
             result = Label(label.image, label.points, spacing=label.spacing, size=label.size) if extra else label
             if extra or label.empty:
                 fits[len(items)] = fit
