@@ -56,8 +56,8 @@ class MultiTracker:
         for a, b in combinations(list(states.values()), 2):
             if a.identity in states and b.identity in states and distance(a, b) < SAME_PLACE:
                 # One has passed behind the other and taken hold of it.
-                behind = max(a, b, key=lambda state: state.occluded.mean() + state.reconstruction_error)
-                self._members[states.pop(behind.identity).identity].track.nothing(image, time)
+                behind = max(a, b, key=lambda state: state.occluded.mean() - state.confidence)
+                self._members[states.pop(behind.identity).identity].track.give_up(image, time)
         if len(states) != self._count and (
             not states or len(states) < len(followed) or not self._frames % SEARCH_FRAMES
         ):

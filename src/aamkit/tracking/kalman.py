@@ -1,5 +1,7 @@
 """Predicting where the object will be, and steadying where it is."""
 
+import math
+
 import numpy as np
 
 from aamkit.core.types import Array
@@ -10,6 +12,8 @@ from aamkit.shape.procrustes import align
 
 # What is not known of a new object, in sizes and in sizes a second.
 FIRST_DEVIATION, FIRST_SPEED, FIRST_DEFORMING = 0.01, 2.0, 0.1
+# The weight of each frame in the estimate of how much fits shake.
+SHAKE_RATE = 0.1
 
 
 class KalmanFilter:
@@ -22,6 +26,7 @@ class KalmanFilter:
     def __init__(self, shape: ShapeModel, points: Array) -> None:
         factor, shift = shape.pose(points)
         self._mean, self._seconds = shape.mean, 1.0
+        self._points, self._velocity, self._bend, self._noise = points, 0 * points, 0 * points, 0.0
         self._state = np.zeros((POSE + points.size, AGILITY + 1))
         self._state[:, VALUE] = factor.real, factor.imag, shift.real, shift.imag, *align(points, shape.mean).ravel()
         self._state[:, VARIANCE] = FIRST_DEVIATION**2
@@ -32,6 +37,19 @@ class KalmanFilter:
     def covariance(self) -> Array:
         """(4 + 2 L, 2, 2) for each coordinate and its velocity, in units of the object's size."""
         return self._state[:, [[VARIANCE, COVARIANCE], [COVARIANCE, VELOCITY_VARIANCE]]]
+
+    def shake(self, points: Array, most: float) -> float:
+        """Note the fit of the predicted frame, and give the deviation, up to `most`, by which fits shake at random.
+
+        Smooth motion bends the same way in two frames running. White noise of variance v bends back, so that the
+        product of two such second differences has a mean of -4 v.
+        """
+        velocity = (points - self._points) / self._seconds
+        bend = (velocity - self._velocity) * self._seconds
+        variance = -float(np.vdot(bend, self._bend)) / points.size / 4
+        self._points, self._velocity, self._bend = points, velocity, bend
+        self._noise += SHAKE_RATE * (min(max(variance, -(most**2)), most**2) - self._noise)
+        return math.sqrt(max(self._noise, 0))
 
     def predict(self, seconds: float) -> tuple[Array, float]:
         """Go forward in time. Gives the (L, 2) points, and how far off they may be as a share of the size."""

@@ -1,129 +1,210 @@
-"""The occluder's pixels at the frame's resolution: on the object, and on from there over its surroundings."""
+"""The occluder's pixels at the frame's resolution: on the object, and on from there over its surroundings.
 
-from collections.abc import Iterable
+Beyond the patch there is no appearance model. There the frame is compared with earlier ones in which nothing hid the
+object, and what is new and joins the occluder is taken to be part of it.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
 
-from aamkit.appearance.pyramid import MARGIN, Pyramid
 from aamkit.appearance.warp import Warp
+from aamkit.core.pixels import to_grey, to_rgb
 from aamkit.core.types import Array
 from aamkit.kernels.online import DARK
+from aamkit.model import REFLECT
 from aamkit.shape.procrustes import bounding_box, similarity
+from aamkit.tracking.view import View
 
 # How far beyond the object's box the mask reaches, as a share of its longer side.
 REACH = 1.0
-# Steps, as shares of that side, at which regions are found and at which their edge is traced.
-COARSE, FINE = 1 / 50, 1 / 200
-# A pixel is foreign to an earlier view if its log brightness lies this far outside that of the pixels round it there.
-FOREIGN = 0.04
-# A grey occurs on the occluder if at least this share of its known pixels lie in the same one of so many bins.
-OCCURS, BINS = 0.01, 32
+# The pixels along that side at which regions are found, and the most at which their edge is traced.
+COARSE, FINE = 64, 256
+# So many clear views are kept, this many seconds apart.
+CLEAR_VIEWS, CLEAR_SECONDS = 3, 0.6
+# A pixel is new if its logarithm lies this far outside those round it in each earlier view, and so many times as far
+# as the median pixel's does.
+NEW, NEW_MEDIANS = 0.06, 3.0
+# A colour occurs on the occluder if this share of its known pixels have it, with so many bins to a channel.
+OCCURS, BINS = 0.01, 24
+# A step of the logarithm that parts two surfaces.
+EDGE = 0.06
+# If a larger share of the surroundings is new, the camera or the light has moved, and earlier views say nothing.
+MOST_NEW = 0.35
 # The real edge is looked for within this share of the side of the coarse one.
-BAND = 0.04
-SMALL, LARGE = (cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)) for side in (3, 9))
+BAND = 0.08
+PAIR, THIN = np.ones((2, 2), np.uint8), np.ones((3, 3), np.uint8)
+WIDE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (9, 9))
+INVERSE = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
 class Scene(NamedTuple):
-    """A copy of the object's surroundings in one frame, and its (L, 2) points there."""
+    """A copy of an object's surroundings, in which the frame's point p, as x + iy, lies at `gain * p + shift`.
 
-    pyramid: Pyramid
+    Attributes:
+        picture: Grey or RGB bytes.
+        gain: Real and positive.
+        shift: Complex.
+        points: (L, 2) the object in the frame.
+        side: The longer side of its box there.
+    """
+
+    picture: Array
+    gain: float
+    shift: complex
     points: Array
+    side: float
 
     @classmethod
     def of(cls, image: Array, points: Array) -> Self:
-        left, top, width, height = bounding_box(points)
-        side = max(width, height)
-        grown = (REACH - MARGIN) / (1 + 2 * MARGIN) * side
-        return cls(
-            Pyramid.of(image, (left - grown, top - grown, width + 2 * grown, height + 2 * grown), FINE * side), points
+        """The part of a frame within REACH of the points."""
+        box = np.array(bounding_box(points))
+        side, limits = max(*box[2:], 1.0), np.array(image.shape[1::-1])
+        left, top = (box[:2] - REACH * side).clip(0, limits - 1).astype(int)
+        right, bottom = (box[:2] + box[2:] + REACH * side + 1).clip((left + 1, top + 1), limits).astype(int)
+        whole = cls(image[top:bottom, left:right], 1.0, -complex(left, top), points.copy(), side)
+        return whole.shrunk(FINE, cv2.INTER_LINEAR)
+
+    def shrunk(self, pixels: int, interpolation: int = cv2.INTER_AREA) -> Self:
+        """A copy in which the object's side has at most so many pixels."""
+        scale = max(pixels / (self.side * self.gain), 1 / min(self.picture.shape[:2]))
+        if scale >= 1:
+            return self._replace(picture=self.picture.copy())
+        picture = cv2.resize(self.picture, None, fx=scale, fy=scale, interpolation=interpolation)
+        return self._replace(
+            picture=picture, gain=self.gain * scale, shift=(self.shift + 0.5 + 0.5j) * scale - 0.5 - 0.5j
         )
 
 
+class Surroundings:
+    """Keeps a few clear views of an object, against which masks are made."""
+
+    def __init__(self) -> None:
+        self._clear: deque[tuple[float, Scene]] = deque(maxlen=CLEAR_VIEWS)
+        self._last_clear = -np.inf
+
+    def observe(self, view: View, points: Array, hidden: Array | None, time: float) -> Callable[[], Array] | None:
+        """Take note of a frame. If some of the (P,) patch is hidden, give a function that makes the mask."""
+        shown = points * REFLECT if view.mirrored else points
+        if hidden is None:
+            self._last_clear = time
+            if not self._clear or time - self._clear[-1][0] > CLEAR_SECONDS:
+                self._clear.append((time, Scene.of(view.image, shown).shrunk(COARSE)))
+            return None
+        # Just before it reached the object the occluder was already close by.
+        clear = [scene for then, scene in self._clear if then < self._last_clear - CLEAR_SECONDS]
+        clear = clear or [scene for _, scene in self._clear]
+        scene, shape = Scene.of(view.image, shown), view.image.shape[:2]
+        return partial(occluder_mask, scene, clear, view.warp, view.places(points), hidden, shape)
+
+
 def occluder_mask(
-    scene: Scene, clear: Iterable[Scene], warp: Warp, xy: Array, hidden: Array, frame_shape: tuple[int, int]
+    scene: Scene, clear: Sequence[Scene], warp: Warp, xy: Array, hidden: Array, frame_shape: tuple[int, int]
 ) -> Array:
     """The (H, W) bool mask of an occluder.
 
     Args:
         scene: This frame.
-        clear: Earlier frames in which nothing hid the object.
+        clear: Earlier frames in which nothing hid the object, at the coarse scale.
         warp: The patch.
         xy: (2, P) where its pixels lie in the frame.
         hidden: (P,) which of them are hidden.
         frame_shape: H and W.
     """
-    side = max(bounding_box(scene.points)[2:])
-    grey, gain, shift = scene.pyramid.level(COARSE * side)
-    places = np.moveaxis(warp.picture(xy), 0, 2) * gain + shift
-    seed, mesh = (_painted(warp.picture(part), places, grey.shape) for part in (hidden, np.ones_like(hidden)))
-    region = seed
-    if seed.any() and (views := list(clear)):
-        beyond: Array = _foreign(scene, views, side, grey, gain, shift) & _alike(grey, seed) & ~mesh
-        joined = cv2.morphologyEx(cv2.morphologyEx(beyond, cv2.MORPH_OPEN, SMALL) | seed, cv2.MORPH_CLOSE, LARGE)
-        labels = cv2.connectedComponents(joined)[1]
-        touching = np.isin(labels, labels[seed > 0]).astype(np.uint8)
-        region = np.zeros_like(seed)
-        cv2.drawContours(region, cv2.findContours(touching, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], -1, [1], -1)
-        region = seed | (region & ~mesh)
-
-    fine, fine_gain, fine_shift = scene.pyramid.level(FINE * side)
-    region = _resampled(region, gain / fine_gain, shift - fine_shift * gain / fine_gain, fine.shape)
-    region = _snapped(region, fine, round(BAND * side * fine_gain[0]))
-    return _resampled(region, fine_gain, fine_shift, frame_shape).view(bool)
+    coarse = scene.shrunk(COARSE)
+    places = np.moveaxis(warp.picture(xy), 0, 2) * coarse.gain + (coarse.shift.real, coarse.shift.imag)
+    region, mesh = (_painted(warp.picture(part), places, coarse) for part in (hidden, np.ones_like(hidden)))
+    if clear and region.any():
+        region |= _joined(region, _new_surfaces(coarse, clear, region, mesh)) & ~mesh
+    ratio = coarse.gain / scene.gain
+    region = _warped(region, ratio, coarse.shift - ratio * scene.shift, scene.picture.shape)
+    _snap(region, scene.picture, round(BAND * scene.side * scene.gain))
+    return _warped(region, scene.gain, scene.shift, frame_shape).view(bool)
 
 
-def _painted(picture: Array, places: Array, shape: tuple[int, ...]) -> Array:
-    """A patch's bool picture, drawn where its (rows, columns, 2) `places` say."""
-    outlines = cv2.findContours(picture.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
-    canvas = np.zeros(shape, np.uint8)
-    for outline in outlines:
+def _painted(picture: Array, places: Array, scene: Scene) -> Array:
+    """A patch's bool picture as 0 and 1 in a scene, where its (rows, columns, 2) `places` say."""
+    canvas = np.zeros(scene.picture.shape[:2], np.uint8)
+    for outline in cv2.findContours(picture.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
         cv2.fillPoly(canvas, [np.rint(places[tuple(outline[:, 0, ::-1].T.astype(int))]).astype(np.int32)], [1])
     return canvas
 
 
-def _foreign(scene: Scene, clear: list[Scene], side: float, grey: Array, gain: Array, shift: Array) -> Array:
-    """1 where a level of the scene is like no clear view, whether that stood still or moved with the object."""
-    shade, foreign = np.log(grey + np.float32(DARK)), np.ones(grey.shape, np.uint8)
-    for pyramid, points in clear:
-        earlier, old_gain, old_shift = pyramid.level(COARSE * side)
-        earlier = np.log(earlier + np.float32(DARK))
-        (factor,), (move,) = similarity(scene.points, points)
-        for turn, offset in ((1 + 0j, 0j), (factor, move)):
-            # From this level to the frame, to the earlier frame, to its level.
-            turn, origin = turn / gain[0] * old_gain[0], turn * complex(*-shift / gain) + offset
-            origin = origin * old_gain[0] + complex(*old_shift)
-            matrix = np.array([[turn.real, -turn.imag, origin.real], [turn.imag, turn.real, origin.imag]])
-            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-            seen = cv2.warpAffine(earlier, matrix, grey.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+def _new_surfaces(scene: Scene, clear: Sequence[Scene], seed: Array, mesh: Array) -> Array:
+    """1 where a scene is like no clear view, whether that stood still or moved with the object."""
+    shade, least = _shades(scene.picture, scene), np.full(seed.shape, np.inf, np.float32)
+    for view in clear:
+        earlier = _shades(view.picture, scene)
+        (factor,), (move,) = similarity(scene.points, view.points)
+        for turn, offset in ((1.0, 0.0), (factor, move)):
+            gain = view.gain * turn / scene.gain
+            seen = _warped(earlier, gain, view.gain * offset + view.shift - gain * scene.shift, shade.shape, True)
             seen += np.median((shade - seen)[::4, ::4])
-            foreign &= np.maximum(shade - cv2.dilate(seen, SMALL), cv2.erode(seen, SMALL) - shade) > FOREIGN
-    return foreign
+            outside = np.maximum(shade - cv2.dilate(seen, THIN), cv2.erode(seen, THIN) - shade)
+            least = np.minimum(least, _largest(outside))
+    new = least > max(NEW, NEW_MEDIANS * float(np.median(least[::4, ::4])))
+    new = np.where(mesh, seed, new & _alike(shade, seed))
+    # Each surface between edges is judged whole. That drops what a turning head uncovers of a wall.
+    smooth = _largest(cv2.morphologyEx(shade, cv2.MORPH_GRADIENT, PAIR)) < EDGE
+    surfaces = cv2.connectedComponents(smooth.astype(np.uint8), connectivity=4)[1]
+    votes = np.bincount(surfaces.ravel(), 2.0 * new.ravel() - 1)
+    new = np.where(smooth, votes.take(surfaces) > 0, new) & ~mesh
+    return np.asarray(new * (new.mean() < MOST_NEW), np.uint8)
 
 
-def _alike(grey: Array, seed: Array) -> Array:
-    """1 where the grey is one that the seed has, or next to one."""
-    bins = grey // (256 // BINS)
-    shares = np.bincount(bins[seed > 0], minlength=BINS) / np.count_nonzero(seed)
-    return np.asarray((np.convolve(shares, np.ones(3), "same") > OCCURS).astype(np.uint8)[bins])
+def _alike(shade: Array, seed: Array) -> Array:
+    """Where the colour is one that the seed has, or next to one."""
+    inner = cv2.erode(seed, THIN)
+    inner, cells = inner if inner.any() else seed, np.zeros(seed.shape, int)
+    for channel in cv2.split(shade):
+        cells = cells * BINS + ((channel - math.log(DARK)) * (BINS / math.log(256 / DARK + 1))).astype(int)
+    counts = np.bincount(cells[inner > 0], minlength=BINS ** (shade.size // seed.size))
+    occurs = (counts > OCCURS * np.count_nonzero(inner)).reshape((BINS,) * (shade.size // seed.size))
+    for axis in range(occurs.ndim):
+        along = np.moveaxis(occurs, axis, 0)
+        along[1:] |= along[:-1]
+        along[:-1] |= along[1:]
+    return occurs.take(cells)
 
 
-def _resampled(mask: Array, gain: Array, shift: Array, shape: tuple[int, ...]) -> Array:
-    """A 0/1 mask, in an image whose point p lies at `p * gain + shift` in it."""
-    matrix = np.column_stack([np.diag(gain), shift])
-    return cv2.warpAffine(mask, matrix, shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+def _shades(picture: Array, like: Scene) -> Array:
+    """The logarithm of a picture, with the channels of another scene's."""
+    return np.asarray(np.log((to_grey if like.picture.ndim == 2 else to_rgb)(picture) + np.float32(DARK)))
 
 
-def _snapped(region: Array, grey: Array, band: int) -> Array:
-    """The region with its outline moved, by `band` pixels at most, onto the strongest edge of the image."""
+def _largest(channels: Array) -> Array:
+    return channels if channels.ndim == 2 else np.maximum.reduce(cv2.split(channels))
+
+
+def _joined(seed: Array, candidates: Array) -> Array:
+    """The solid parts of the candidates that touch the seed, with their holes filled."""
+    solid = cv2.morphologyEx(cv2.morphologyEx(seed | candidates, cv2.MORPH_CLOSE, THIN), cv2.MORPH_OPEN, WIDE)
+    labels = cv2.connectedComponents(cv2.morphologyEx(seed | solid, cv2.MORPH_CLOSE, WIDE))[1]
+    touching = np.isin(labels, labels[seed > 0]).astype(np.uint8) & (labels > 0)
+    outlines = cv2.findContours(touching, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return cv2.drawContours(touching, outlines, -1, [1], -1)
+
+
+def _warped(image: Array, gain: complex, shift: complex, shape: tuple[int, ...], extend: bool = False) -> Array:
+    """An image of `shape` whose point p is this one's `gain * p + shift`: beyond it zero, or its edge."""
+    matrix = np.array([[gain.real, -gain.imag, shift.real], [gain.imag, gain.real, shift.imag]])
+    border = cv2.BORDER_REPLICATE if extend else cv2.BORDER_CONSTANT
+    return cv2.warpAffine(image, matrix, shape[1::-1], flags=INVERSE, borderMode=border)
+
+
+def _snap(region: Array, picture: Array, band: int) -> None:
+    """Move a region's outline onto the strongest edge within `band` pixels, in place. Thin parts stay as they are."""
     left, top, width, height = cv2.boundingRect(region)
     margin = band + 3
     window = np.s_[max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin]
-    part, disc = region[window], cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * band + 1,) * 2)
-    inner = cv2.erode(part, disc)
-    if inner.any():
-        markers = (2 * inner + (cv2.dilate(part, disc) == 0)).astype(np.int32)
-        cv2.watershed(cv2.cvtColor(grey[window], cv2.COLOR_GRAY2RGB), markers)
+    part = region[window]
+    depth, gap = (cv2.distanceTransform(side, cv2.DIST_L2, 3) for side in (part, 1 - part))
+    if part.any() and not part.all():
+        markers = (2 * (depth > min(band, depth.max() / 2)) + (gap > band)).astype(np.int32)
+        cv2.watershed(to_rgb(picture[window]), markers)
         part[:] = np.where(markers > 0, markers == 2, part)
-    return region

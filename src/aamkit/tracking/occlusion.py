@@ -22,8 +22,11 @@ from aamkit.tracking.view import Sight
 STRANGE, STRANGE_MEDIANS = 5.0, 5.0
 # It has changed beyond this difference of log brightness, or so many times the median of those in view.
 CHANGED, CHANGED_MEDIANS = 0.3, 7.5
+# The same for the logarithms of its colour.
+TINTED = 0.2
 # What each sign adds to a pixel's suspicion at most. From 1 on, the pixel is a suspect.
-FOR_STRANGE, FOR_CHANGED, FOR_HIDDEN_BEFORE, AGAINST_OWN, AGAINST_TRAINED = 1.5, 1.0, 0.8, 1.0, 1.5
+FOR_STRANGE, FOR_CHANGED, FOR_HIDDEN_BEFORE = 1.5, 1.0, 0.8
+AGAINST_OWN, AGAINST_TRAINED, AGAINST_HUE = 1.0, 1.5, 1.5
 # Energies of relief and of texture below which a match says nothing.
 FLAT_RELIEF, FLAT_TEXTURE = 0.03, 0.3
 # Within an occluder's convex hull, a pixel is in view only if this much speaks for it.
@@ -57,32 +60,46 @@ NEW, KNOWN = Proof(0.21, 0.5, 0.55), Proof(0.16, 0.7, 0.65)
 class Occlusion:
     """Remembers how bright the object is, and judges frames. Arrays are (P,) unless they are called pictures."""
 
-    def __init__(self, warp: Warp, sight: Sight) -> None:
-        self._grid, self._shade = warp.grid, sight.shade.copy()
+    def __init__(self, warp: Warp, sight: Sight, hues: Array | None) -> None:
+        self._grid, self._shade, self._hues = warp.grid, sight.shade.copy(), hues
         self._domain = np.pad(warp.mask, BORDER).astype(np.uint8)
         self._cells, self._marks = np.flatnonzero(self._domain), warp.nearest(warp.mean)
         self._body = self._values(cv2.erode(self._domain, RIM)) > 0
         self._neighbours = self._values(cv2.blur(self._domain.astype(np.float32), (3, 3)))
 
     def find(
-        self, sight: Sight, strange: Array, expected: Array, before: Array, trained: Callable[[], tuple[Array, Array]]
+        self,
+        sight: Sight,
+        hues: Array | None,
+        strange: Array,
+        expected: Array,
+        before: Array,
+        trained: Callable[[], tuple[Array, Array]],
     ) -> Array | None:
         """The hidden pixels, or None if there are none.
 
         Args:
             sight: The frame.
+            hues: (2, P) its colours, if it has any.
             strange: Squared deviations from the online appearance model.
             expected: The subject's relief.
             before: The pixels that were hidden in the last frame.
             trained: Gives the frame in the model's (D,) texture, and the trained basis's rendering of it.
         """
-        strange = strange * sight.inside
-        if np.count_nonzero((strange > 2 * STRANGE) & self._body) < SMALLEST / 2 * len(strange) and not before.any():
+        strange, tinted = strange * sight.inside, self._tinted(hues, before) * sight.inside
+        if (
+            np.count_nonzero(((strange > 2 * STRANGE) | (tinted == 1)) & self._body) < SMALLEST / 2 * len(strange)
+            and not before.any()
+        ):
             return None
         texture, rendering = trained()
         strangeness, change = self._surprises(sight, strange, ~before & (sight.inside > 0))
         cleared = AGAINST_OWN * self._match(sight.relief, expected, FLAT_RELIEF)
         cleared += AGAINST_TRAINED * self._match(texture, rendering, FLAT_TEXTURE)
+        if before.any():
+            # If the occluder has shown another colour than the object, what has the object's colour is not of it.
+            cleared += AGAINST_HUE * tinted[before].mean() * (1 - tinted)
+        change = np.maximum(change, tinted)
         suspicion = strangeness + FOR_CHANGED * change + FOR_HIDDEN_BEFORE * self._smooth(before) - cleared
         suspects = cv2.morphologyEx(self._picture(self._smooth(suspicion) > 1), cv2.MORPH_OPEN, THIN)
         suspects = cv2.morphologyEx(suspects, cv2.MORPH_CLOSE, GAP)
@@ -101,7 +118,7 @@ class Occlusion:
             # Where the subject is flat nothing can show through, and the region stays what it was.
             showing = (sight.relief[region] @ own + (0.5 if known else 1.0)) / (own @ own + 1)
             familiar = agreement(texture, rendering, region.astype(np.float32))[0]
-            if sharp and showing < proof.showing and familiar < proof.familiar:
+            if (sharp or tinted[body].mean() > 0.5) and showing < proof.showing and familiar < proof.familiar:
                 hidden |= region | (self._filled(cv2.convexHull(outline)) & (cleared < CLEARED))
         # An edge disturbs the relief on both its sides, so the outermost pixels stay only if their brightness changed.
         hidden &= (self._values(cv2.erode(self._picture(hidden) | 1 - self._domain, THIN)) > 0) | (change > 0.5)
@@ -112,15 +129,25 @@ class Occlusion:
         pixels = inside * (self._values(cv2.dilate(self._picture(hidden), THIN)) == 0)
         return Weights(blur(self._grid, pixels)[self._marks].clip(0, 1).astype(float), pixels)
 
-    def covered(self, hidden: Array) -> Array:
+    def covered(self, hidden: Array | None) -> Array:
         """The (L,) landmarks that are hidden."""
-        return np.asarray(hidden[self._marks])
+        return np.zeros(len(self._marks), bool) if hidden is None else hidden[self._marks]
 
-    def learn(self, sight: Sight, weights: Array) -> None:
-        """Follow the brightness of the pixels that have weight. The others change as those do on average."""
-        change = sight.shade - self._shade
-        common = change @ weights / max(weights.sum(), 1)
-        self._shade += common + SHADE_RATE * weights * (change - common)
+    def learn(self, sight: Sight, hues: Array | None, weights: Array) -> None:
+        """Follow the brightness and colour of the pixels that have weight. The others change as those do on average."""
+        _follow(self._shade, sight.shade, weights)
+        if hues is None or self._hues is None:
+            self._hues = hues
+        else:
+            _follow(self._hues, hues, weights)
+
+    def _tinted(self, hues: Array | None, before: Array) -> Array | float:
+        """From 0 to 1, how far each pixel's colour has changed, beyond what a change of the light's colour does."""
+        if hues is None or self._hues is None:
+            return 0.0
+        visible, change = before if before.all() else ~before, hues - self._hues
+        change = np.hypot(*(part - _median(part[visible]) for part in change))
+        return np.asarray(np.minimum(change / max(TINTED, CHANGED_MEDIANS * _median(change[visible])), 1) ** 2)
 
     def _surprises(self, sight: Sight, strange: Array, visible: Array) -> tuple[Array, Array]:
         """How strange and how changed each pixel is, on scales that the visible ones set."""
@@ -152,6 +179,12 @@ class Occlusion:
 
     def _values(self, picture: Array) -> Array:
         return picture.take(self._cells)
+
+
+def _follow(memory: Array, values: Array, weights: Array) -> None:
+    change = values - memory
+    common = (change @ weights / max(weights.sum(), 1))[..., None]
+    memory += common + SHADE_RATE * weights * (change - common)
 
 
 def _median(values: Array) -> float:

@@ -1,5 +1,6 @@
 """All that is remembered of the object being followed, and the two gates that decide what is learned."""
 
+import math
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -32,6 +33,7 @@ class Inspection(NamedTuple):
         view: The frame.
         points: (L, 2), in the view's coordinates.
         sight: What lies under them.
+        hues: (2, P) its colours, if the frame has any.
         reconstruction: (P,) the adapted basis's rendering of its relief.
         hidden: (P,) bool, or None if nothing is in front.
         weights: What is in view, or None if all is.
@@ -45,6 +47,7 @@ class Inspection(NamedTuple):
     view: View
     points: Array
     sight: Sight
+    hues: Array | None
     reconstruction: Array
     hidden: Array | None
     weights: Weights | None
@@ -54,15 +57,23 @@ class Inspection(NamedTuple):
     fidelity: float
     likeness: float
 
+    @property
+    def support(self) -> float:
+        """The likeness, discounted for what is not in view."""
+        return self.likeness * math.sqrt(self.visible)
+
 
 class Subject:
-    """The online appearance model, the adapted basis and the occlusion detector of one object."""
+    """The online appearance model, the adapted basis and the occlusion detector of one object.
 
-    def __init__(self, model: Model, view: View, points: Array) -> None:
-        sight = view.under(points)
+    With `adapt` false the basis is never updated, and with "always" both gates stand open.
+    """
+
+    def __init__(self, model: Model, view: View, points: Array, adapt: Adapt) -> None:
+        self.adapt, sight = adapt, view.under(points)
         self.online = OnlineAppearance(sight.relief)
         self.adaptation = Adaptation(model, sight.relief, points)
-        self.occlusion = Occlusion(view.warp, sight)
+        self.occlusion = Occlusion(view.warp, sight, view.hues(points))
         self._appearance, self._bad_frames = model.appearance, 0
         self._nothing = np.zeros(len(sight.relief), bool)
 
@@ -77,7 +88,8 @@ class Subject:
         trust = inside * last.weights.pixels if last and last.weights else inside
         reconstruction, stable = self.adaptation.reconstruct(relief, trust), self.online.stable
         before = self._nothing if last is None or last.hidden is None else last.hidden
-        hidden = self.occlusion.find(sight, self.online.strangeness(relief, reconstruction), stable, before, trained)
+        hues, strange = view.hues(points), self.online.strangeness(relief, reconstruction)
+        hidden = self.occlusion.find(sight, hues, strange, stable, before, trained)
         weights, trust, visible = None, inside, 1.0
         if hidden is not None or not inside.all():
             weights = self.occlusion.weights(self._nothing if hidden is None else hidden, inside)
@@ -86,29 +98,27 @@ class Subject:
         likeness = max(fidelity, agreement(relief, stable, trust)[0])
         outliers = self.online.outliers(relief, reconstruction, trust)
         return Inspection(
-            view, points, sight, reconstruction, hidden, weights, visible, outliers, error, fidelity, likeness
+            view, points, sight, hues, reconstruction, hidden, weights, visible, outliers, error, fidelity, likeness
         )
 
-    def learn(self, seen: Inspection, sure: bool, adapt: Adapt) -> bool:
+    def learn(self, seen: Inspection, sure: bool) -> bool:
         """Learn from a frame as far as the gates allow, and say whether the basis was updated.
 
-        Args:
-            seen: The frame.
-            sure: Whether the trained model vouches for the fit.
-            adapt: False never updates the basis, and "always" opens both gates.
+        `sure` is whether the trained model vouches for the fit.
         """
+        gated = self.adapt != "always"
         self._bad_frames = self._bad_frames + 1 if seen.outliers > MOST_OUTLIERS else 0
-        if self._bad_frames and not (sure and self._bad_frames > CHANGE_FRAMES) and adapt != "always":
+        if self._bad_frames and not (sure and self._bad_frames > CHANGE_FRAMES) and gated:
             return False
         trust = seen.weights.pixels if seen.weights else seen.sight.inside
         if seen.hidden is not None and seen.hidden.mean() < SLIGHT:
             trust = np.maximum(trust, SEEPAGE * seen.sight.inside)
         self.online.learn(seen.sight.relief, seen.reconstruction, trust)
-        self.occlusion.learn(seen.sight, trust)
-        if not adapt or (seen.hidden is not None and adapt != "always"):
+        self.occlusion.learn(seen.sight, seen.hues, trust)
+        if not self.adapt or (seen.hidden is not None and gated):
             return False
         self.adaptation.learn_shape(seen.points)
-        if seen.fidelity > EXPLAINED and adapt != "always":
+        if seen.fidelity > EXPLAINED and gated:
             return False
         # What lies beyond the frame's edge is filled in by the basis itself.
         relief = np.where(seen.sight.inside > 0, seen.sight.relief, seen.reconstruction)

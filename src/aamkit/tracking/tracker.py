@@ -1,6 +1,7 @@
 """The tracker: one object, found, followed, and found again."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,9 +12,10 @@ from aamkit.core.pixels import checked, to_bytes
 from aamkit.core.types import Array, ImageSource
 from aamkit.io.images import load_image
 from aamkit.model import SURE, Model
+from aamkit.tracking.attempt import RECOGNISED
 from aamkit.tracking.state import State
 from aamkit.tracking.subject import Adapt
-from aamkit.tracking.track import RECOGNISED, Track
+from aamkit.tracking.track import Track
 
 # Frames without a time are taken to come at 30 a second, and frames with the same time this far apart.
 FRAME_SECONDS, INSTANT = 1 / 30, 1e-4
@@ -70,20 +72,22 @@ class Tracker:
         model, track = self.model, self._track
         if self._start is not None:
             start, self._start = self._start, None
-            return track.begin(image, model.fit(image, start=start), time)
+            fit = model.fit(image, start=start)
+            return track.begin(image, fit if fit.found else replace(fit, points=start), time)
         state = track.follow(image, time)
         self._doubts = self._doubts + 1 if state.confidence < 0.5 else 0
-        if state.found and (not self._doubts or self._doubts % SEARCH_FRAMES):
+        if track.held and (not self._doubts or self._doubts % SEARCH_FRAMES):
             return state
         if track.subject is None:
             fit = model.fit(image)
             return track.begin(image, fit, time) if fit.found else state
         found = [(track.likeness(image, fit), fit) for fit in model.find(image)]
         for likeness, fit in sorted(found, key=lambda pair: -pair[0]):
-            if not state.found:
+            if track.lost:
                 return track.begin(image, fit, time)
             gap = distance(fit, state)
-            if fit.confidence > SURE and gap > MISALIGNED and (gap < ELSEWHERE or likeness > RECOGNISED):
+            better = not track.held or (fit.confidence > SURE and gap > MISALIGNED)
+            if better and (gap < ELSEWHERE or likeness > RECOGNISED):
                 return track.begin(image, fit, time)
         return state
 
@@ -102,7 +106,7 @@ def check_settings(model: Model, adapt: Adapt) -> None:
 
 def pixels_of(frame: ImageSource) -> Array:
     """A frame as bytes, converted once for all who read it."""
-    return to_bytes(checked(load_image(frame)))
+    return np.ascontiguousarray(to_bytes(checked(load_image(frame))))
 
 
 def distance(a: Fit, b: Fit) -> float:

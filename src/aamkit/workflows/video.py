@@ -46,7 +46,7 @@ def follow(
     """Each frame with the states of its objects. A frame without any has one lost state."""
     for frame in frames:
         check_stop()
-        result = tracker.update(frame.rgb if tracker.model.appearance.colour else frame.grey, frame.time)
+        result = tracker.update(frame.rgb, frame.time)
         states = [result] if isinstance(result, State) else result
         yield frame, states or [lost_state(tracker.model, frame.grey, frame.time)]
 

@@ -1,0 +1,145 @@
+import csv
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+import aamkit
+from aamkit.demo import draw_video
+from aamkit.io.images import write_image
+from aamkit.io.video import read_frames, write_video
+
+
+@pytest.fixture(scope="module")
+def frames():
+    return draw_video(24, 3, leave=True)
+
+
+@pytest.fixture(autouse=True)
+def clip(run, model, frames):
+    model.save("heads.aam")
+    with write_video("clip.mp4") as write:
+        for frame in frames:
+            write(frame.image, frame.time)
+
+
+def rows(path):
+    with Path(path).open() as file:
+        return list(csv.DictReader(file))
+
+
+def points(row):
+    return np.reshape([float(row[key] or "nan") for key in row if key.endswith(("_x", "_y"))], (-1, 2))
+
+
+def folder_of(frames):
+    for i, frame in enumerate(frames):
+        write_image(f"frames/{i}.png", frame.image)
+
+
+def test_a_row_for_each_frame_and_every_other_output(run, frames):
+    others = ("--overlay", "seen.mp4", "--report", "report.html", "--save-model", "adapted.aam")
+    result = run("track", "heads.aam", "clip.mp4", "-o", "out.csv", *others)
+    assert result.status == 0 and "24 frames" in result.out
+    table = rows("out.csv")
+    assert list(table[0])[:5] == ["frame", "time", "status", "found", "confidence"]
+    for i, (row, frame) in enumerate(zip(table, frames, strict=True)):
+        assert int(row["frame"]) == i and float(row["time"]) == pytest.approx(frame.time, abs=1e-4)
+        if frame.inside == 0:
+            assert row["status"] == "lost" and np.isnan(points(row)).all()
+    assert abs(points(table[-1]) - frames[-1].points).mean() < 1.5
+    assert len(list(read_frames("seen.mp4"))) == 24 and "Outliers" in Path("report.html").read_text()
+    assert aamkit.load("adapted.aam").names == aamkit.load("heads.aam").names
+
+
+def test_a_sticker_is_drawn(run, frames):
+    write_image("red.png", np.full((32, 32, 3), (255, 0, 0), np.uint8))
+    assert run("track", "heads.aam", "clip.mp4", "-o", "out.csv", "--overlay", "a.mp4", "--sticker", "red.png")[0] == 0
+    x, y = frames[0].points.mean(0).astype(int)
+    np.testing.assert_allclose(list(read_frames("a.mp4"))[0].rgb[y, x], (255, 0, 0), atol=25)
+
+
+def test_deeplabcut_predictions(run, model):
+    assert run("track", "heads.aam", "clip.mp4", "-o", "one.csv", "--to", "dlc").status == 0
+    lines = list(csv.reader(Path("one.csv").read_text().splitlines()))
+    assert [line[0] for line in lines[:4]] == ["scorer", "bodyparts", "coords", "0"]
+    assert lines[1][1:4] == [model.names[0]] * 3 and lines[2][1:4] == ["x", "y", "likelihood"]
+    assert len(lines) == 27 and {len(line) for line in lines} == {1 + 3 * len(model.names)}
+    assert float(lines[3][3]) > 0.6 and lines[3 + 12][1:4] == ["", "", "0.000"]
+    assert run("track", "heads.aam", "clip.mp4", "-o", "two.csv", "--to", "dlc", "--count", 2).status == 0
+    assert Path("two.csv").read_text().splitlines()[1].endswith("individual2")
+
+
+def test_all_numbers_the_objects(run):
+    assert run("track", "heads.aam", "clip.mp4", "-o", "out.csv", "--all").status == 0
+    assert {(row["status"] == "lost", row["object"]) for row in rows("out.csv")} == {(False, "0"), (True, "")}
+
+
+def test_from_a_first_frame_or_a_box(run, frames):
+    folder_of(frames[:6])
+    aamkit.write_labels(aamkit.Labels.from_arrays(["frames/0.png"], [frames[0].points]), "first.json")
+    assert run("track", "--first-frame", "first.json", "frames", "-o", "a.csv", "--rate", 25).status == 0
+    assert abs(points(rows("a.csv")[-1]) - frames[5].points).mean() < 2 and rows("a.csv")[-1]["time"] == "0.2"
+    assert run("track", "--box", "120,80,80,100", "frames", "-o", "b.csv").status == 0
+    np.testing.assert_allclose(points(rows("b.csv")[0])[[0, -1]], [(120, 80), (200, 180)], atol=0.5)
+    assert {row["status"] for row in rows("b.csv")} == {"tracked"}
+    assert run("track", "heads.aam", "--box", "100,70,120,120", "frames", "-o", "c.csv").status == 0
+    assert abs(points(rows("c.csv")[-1]) - frames[5].points).mean() < 1
+
+
+def test_several_videos_give_the_same_tables_and_a_bad_one_stops_no_other(run):
+    Path("more").mkdir()
+    Path("more/clip.mp4").write_bytes(Path("clip.mp4").read_bytes())
+    Path("bad.mp4").write_text("not a video")
+    run("track", "heads.aam", "clip.mp4", "-o", "alone.csv")
+    result = run("track", "heads.aam", "bad.mp4", "clip.mp4", "more/clip.mp4", "-o", "out", "--jobs", 2)
+    assert result.status == 1 and "bad.mp4" in result.err
+    assert rows("out/clip.csv") == rows("out/more/clip.csv") == rows("alone.csv")
+
+
+def test_frames_that_break_off_keep_what_came_before(run, frames):
+    folder_of(frames[:5])
+    Path("frames/3.png").write_text("damaged")
+    result = run("track", "heads.aam", "frames", "-o", "out.csv", "--overlay", "seen.mp4")
+    assert result.status == 1 and "frame 3" in result.err and "out.csv" in result.err
+    assert len(rows("out.csv")) == len(list(read_frames("seen.mp4"))) == 3
+
+
+def test_a_camera(run, frames, monkeypatch):
+    class Camera:
+        def __init__(self, number):
+            self.images = (frame.image[..., ::-1] for frame in frames[:5])
+
+        def read(self):
+            image = next(self.images, None)
+            return image is not None, image
+
+        def release(self):
+            pass
+
+    monkeypatch.setattr(cv2, "VideoCapture", Camera)
+    result = run("track", "heads.aam", "--camera", 0, "-o", "out.csv")
+    assert "camera 0 stopped" in result.err
+    assert rows("out.csv")[-1]["frame"] == "4" and abs(points(rows("out.csv")[-1]) - frames[4].points).mean() < 1.5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("clip.mp4 -o out.csv", "give a model and a video"),
+        ("heads.aam none.mp4 -o out.csv", "none.mp4 does not exist"),
+        ("heads.aam clip.mp4 -o out.txt", "not a .csv"),
+        ("heads.aam clip.mp4 -o out.csv --overlay clip.mp4 --force", "also an input"),
+        ("heads.aam clip.mp4 -o out.csv --overlay out.gif", "video format"),
+        ("heads.aam clip.mp4 -o out.csv --sticker a.png", "--overlay"),
+        ("heads.aam clip.mp4 -o out.csv --overlay a.mp4 --object axes", "3D shape"),
+        ("heads.aam clip.mp4 -o out.csv --all --to dlc", "--count"),
+        ("clip.mp4 -o out.csv --box 1,2,3", "four numbers"),
+        ("clip.mp4 -o out.csv --box 0,0,900,20", "not a part"),
+    ],
+)
+def test_mistakes_are_named_and_write_nothing(run, arguments, message):
+    result = run("track", *arguments.split())
+    assert result.status == 1 and message in result.err
+    assert sorted(path.name for path in Path().iterdir()) == ["clip.mp4", "heads.aam"]
