@@ -29,7 +29,7 @@ class CombinedModel:
         appearance: Its first M learned modes take part.
         shape_modes: (C, S) the shape parameters of each combined mode.
         texture_modes: (C, M) its appearance parameters.
-        weight: Times this, shape parameters vary as much in all as appearance parameters, and the modes are orthonormal.
+        weight: Times this, shape parameters vary as much as appearance parameters, and the modes are orthonormal.
         variances: (C,) of each combined parameter.
     """
 
