@@ -1,6 +1,6 @@
 """A labelled object as training sees it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from aamkit.appearance.pyramid import Pyramid
@@ -18,6 +18,7 @@ class Example:
         known: (L,) which points were labelled.
         index: The label's position in the label set.
         group: Examples of one group are alike (the same subject, or reflections), and are held out together.
+        relabelled: Whether it is the reflection of a symmetric object, with each landmark in its counterpart's place.
     """
 
     pyramid: Pyramid
@@ -26,8 +27,13 @@ class Example:
     known: Array
     index: int
     group: int
+    relabelled: bool = False
 
-    def mirrored(self, partners: Array | slice = slice(None)) -> Self:
+    def mirrored(self, partners: Array | None = None) -> Self:
         """The mirror image. For a symmetric object, `partners` gives each landmark's counterpart."""
-        points, known = self.points[partners] * (-1, 1), self.known[partners]
-        return type(self)(self.pyramid.mirrored(), self.scene.mirrored(), points, known, self.index, self.group)
+        other = replace(
+            self, pyramid=self.pyramid.mirrored(), scene=self.scene.mirrored(), points=self.points * (-1, 1)
+        )
+        if partners is None:
+            return other
+        return replace(other, points=other.points[partners], known=self.known[partners], relabelled=True)

@@ -19,9 +19,9 @@ from aamkit.shape.procrustes import align, as_complex, as_points, bounding_box, 
 POSE_DEVIATION = 3.0
 # What N examples cannot show is covered by smooth and by independent variation. Each has this share of the examples'
 # own variance, or of a typical object's if that is more, divided by N.
-SMOOTH_SHARE, INDEPENDENT_SHARE, TYPICAL_VARIANCE = 2.0, 0.1, 0.012**2
-# The distance, as a share of the object's size, over which the smooth variation is correlated.
-SMOOTH_REACH = 0.2
+SMOOTH_SHARE, INDEPENDENT_SHARE, TYPICAL_VARIANCE = 2.0, 0.25, 0.012**2
+# The distances, as shares of the object's size, over which the two halves of the smooth variation are correlated.
+SMOOTH_REACHES = (0.06, 0.2)
 IMPUTATION_ROUNDS = 8
 
 
@@ -171,7 +171,8 @@ def _from_aligned(aligned: Array, mean: Array, rank: int) -> ShapeModel:
     pose = as_points(np.array([z, 1j * z, np.ones_like(z), np.full_like(z, 1j)])).reshape(4, length).T
     unit_pose = pose / np.linalg.norm(pose, axis=0)
     unseen = max(variances.sum() / length, TYPICAL_VARIANCE) / count
-    smooth = np.kron(np.exp(-0.5 * (abs(z[:, None] - z) / SMOOTH_REACH) ** 2), np.eye(2))
+    nearness = np.mean([np.exp(-0.5 * (abs(z[:, None] - z) / reach) ** 2) for reach in SMOOTH_REACHES], 0)
+    smooth = np.kron(nearness, np.eye(2))
     covariance = deviations.T @ deviations / count + SMOOTH_SHARE * unseen * smooth
     for _ in range(2):
         covariance = (covariance - unit_pose @ (unit_pose.T @ covariance)).T

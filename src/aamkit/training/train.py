@@ -32,7 +32,7 @@ from aamkit.training.examples import load_examples, symmetric_partners
 from aamkit.training.options import check_options, method_options
 from aamkit.training.suspects import suspects
 
-# The columns of the shape prior's basis.
+# The columns of the shape prior's basis, for each hundred landmarks up to two.
 RANKS: dict[Preset, int] = {"fast": 32, "default": 64, "accurate": 96}
 # Degrees added to the widest turn that the labels show. Past the second, an object is taken to face any way.
 ROTATION_MARGIN, ANY_WAY = 15.0, 120.0
@@ -99,7 +99,8 @@ def train(
 
         everything, mirror = doubled(examples), mixed if mirror is None else mirror
         shapes = np.array([example.points for example in everything])
-        shape = train_shape(shapes, RANKS[preset])
+        rank = RANKS[preset] * (1 + (len(labels.names) > 100))
+        shape = train_shape(shapes, rank)
         structure = (
             train_structure(np.where([e.known[:, None] for e in everything], shapes, np.nan)) if shape3d else None
         )
@@ -111,7 +112,7 @@ def train(
         )
 
         def build(some: list[Example], draft: bool, tuned: Fitter | None, report: Callable[[float], None]) -> Model:
-            own = train_shape(np.array([example.points for example in some]), RANKS[preset]) if draft else shape
+            own = train_shape(np.array([example.points for example in some]), rank) if draft else shape
             appearance = train_appearance(some, own, texture, wavelet_ratio)
             lesson = Lesson(some, own, appearance, labels.edges, turn, preset, seed, draft, tuned, jobs, report)
             fitter = METHODS[method].train(lesson, settings)

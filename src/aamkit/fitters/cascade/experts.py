@@ -14,7 +14,7 @@ from aamkit.kernels.simd import WIDTH
 from aamkit.shape.procrustes import as_complex, similarity
 
 # The deviation of a view's offset from its landmark, in steps. Each view has its own, between these.
-OFFSETS = (1.0, 4.0)
+OFFSETS = (0.7, 3.7)
 # The deviations of a view's angle in radians, of the logarithm of its scale, and of its shear.
 TURN, SCALE, SHEAR = 0.09, 0.08, 0.05
 # The share of views that are partly hidden, which teaches an expert to doubt them.
@@ -23,6 +23,9 @@ HIDDEN = 0.1
 NOISE_LEVEL = 2.0
 # Adam's highest rate, and its weight decay.
 RATE, DECAY = 0.01, 0.15
+# Labellers do not treat left and right alike. So in training this feature, of a corner cell, instead says whether the
+# view is of a reflection. An expert then learns from both, and places its point as in the real labels.
+HINT, HINT_BYTE = 0, 128
 # Views are made for this many landmarks at a time, which bounds memory.
 GROUP = 8
 # Disturbances and noise are drawn once, into tables of this length.
@@ -78,7 +81,10 @@ def _learn(features: Array, offsets: Array, course: Course, rng: np.random.Gener
     kernels.train_expert(features, offsets, order, centre, RATE, DECAY, values)
 
     trained, bias, flat_heads = np.split(values, [weights.size, weights.size + units])
-    weights, scale = quantise(trained.reshape(weights.shape))
+    weights = trained.reshape(weights.shape)
+    bias -= centre[HINT] * weights[HINT]
+    weights[HINT] = 0
+    weights, scale = quantise(weights)
     heads = flat_heads.reshape(heads.shape)
     heads[:, :units] *= scale
     return weights, bias / scale - centre @ weights, heads
@@ -88,6 +94,7 @@ def train_experts(lesson: Lesson, descriptor: Descriptor, zooms: Array, course: 
     """An expert for each landmark, trained where that landmark is known."""
     examples, rng = lesson.examples, np.random.default_rng([lesson.seed, stage])
     points, known = np.array([e.points for e in examples]), np.array([e.known for e in examples])
+    relabelled = np.array([example.relabelled for example in examples])
     steps = similarity(lesson.shape.mean, points)[0][:, 0] * descriptor.step
     blocks, length = course.views // WIDTH, len(zooms) * descriptor.length
     disturbances = _disturbances(descriptor.side, rng)
@@ -108,6 +115,7 @@ def train_experts(lesson: Lesson, descriptor: Descriptor, zooms: Array, course: 
                 *(pyramid.pixels, pyramid.levels, frames, step, descriptor.side, descriptor.cells, zooms),
                 *(disturbances, noise, picks, part, features),
             )
+        features[:, HINT] = np.repeat(HINT_BYTE * relabelled[owners], WIDTH)
         views = zip(features.reshape(len(pools), -1, length), offsets.reshape(len(pools), -1, 2), strict=True)
         return [_learn(*view, course, rng) for view in views]
 

@@ -1,6 +1,6 @@
 """The presets of the cascade, and training one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,6 +48,14 @@ PLANS: dict[Preset, Plan] = {
     "default": Plan((20, 26, 34, 45), 4000, (42, 290, 7), 18, (1.0, 2.0), 32, (4800, 24000)),
     "accurate": Plan((18, 22, 27, 33, 40, 48), 12000, (34, 320, 12), 18, (1.0, 2.0, 4.0), 64, (16000, 64000)),
 }
+# Among more landmarks than this, neighbours give each other context. Experts with one view then do better, in a
+# smaller file.
+MANY_LANDMARKS = 100
+DENSE_PLANS: dict[Preset, Plan] = {
+    "fast": PLANS["fast"],
+    "default": replace(PLANS["default"], experts=(50, 320, 10), side=22, zooms=(1.0,)),
+    "accurate": replace(PLANS["accurate"], experts=(40, 340, 18), side=22, zooms=(1.0,), views=(12000, 32000)),
+}
 COARSE_SIDE, COARSE_CELLS, EXPERT_CELLS = 14, 3, 4
 EPOCHS = 4
 # For sets too small to hold images out.
@@ -58,8 +66,6 @@ VIEWS_PER_EXAMPLE, LEAST_STAGE_VIEWS = 32, 100_000
 DRAFT_SHARE = 0.4
 # Steps finer than this many pixels of a typical example see nothing new.
 LEAST_PIXELS = 0.45
-# With more landmarks than this there are fewer stages, down to the second: neighbours do part of each other's work.
-MANY_LANDMARKS, FEWEST_STAGES = 120, 4
 
 
 def _expert_steps(lesson: Lesson, plan: Plan) -> Array:
@@ -69,13 +75,13 @@ def _expert_steps(lesson: Lesson, plan: Plan) -> Array:
         return np.array([stage.descriptor.step for stage in lesson.tuned.experts])
     pixel = np.median([1 / e.pyramid.levels[0, GAIN_Y] / lesson.shape.size(e.points) for e in lesson.examples])
     finest = max(1 / last, LEAST_PIXELS * pixel)
-    count = min(count, max(count * MANY_LANDMARKS // len(lesson.shape.mean), FEWEST_STAGES))
     return np.geomspace(max(1 / first, 3 * finest), finest, count)
 
 
 def train_cascade(lesson: Lesson, options: CascadeOptions) -> Cascade:
     """Train the stages of the lesson's preset."""
-    plan, share = PLANS[lesson.preset], DRAFT_SHARE if lesson.draft else 1.0
+    plan = (DENSE_PLANS if len(lesson.shape.mean) > MANY_LANDMARKS else PLANS)[lesson.preset]
+    share = DRAFT_SHARE if lesson.draft else 1.0
     descriptors = [Descriptor(1 / parts, COARSE_SIDE, COARSE_CELLS) for parts in plan.coarse]
     coarse = tuple(train_coarse(lesson, descriptors, round(share * plan.starts)))
 
