@@ -57,7 +57,7 @@ def test_a_sticker_is_drawn(run, frames):
     write_image("red.png", np.full((32, 32, 3), (255, 0, 0), np.uint8))
     assert run("track", "heads.aam", "clip.mp4", "-o", "out.csv", "--overlay", "a.mp4", "--sticker", "red.png")[0] == 0
     x, y = frames[0].points.mean(0).astype(int)
-    np.testing.assert_allclose(list(read_frames("a.mp4"))[0].rgb[y, x], (255, 0, 0), atol=25)
+    np.testing.assert_allclose(next(iter(read_frames("a.mp4"))).rgb[y, x], (255, 0, 0), atol=25)
 
 
 def test_deeplabcut_predictions(run, model):

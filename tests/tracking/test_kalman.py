@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -10,7 +12,7 @@ SHAPE = train_shape(POINTS[None])
 
 def run(times, path, noise, deviation=0.2):
     rng, kalman, results = np.random.default_rng(1), KalmanFilter(SHAPE, POINTS), []
-    for before, now in zip(times, times[1:], strict=False):
+    for before, now in itertools.pairwise(times):
         predicted = kalman.predict(now - before)[0]
         filtered = kalman.correct(Votes.round(POINTS + path(now) + rng.normal(0, noise, POINTS.shape), deviation))
         results.append([predicted - POINTS - path(now), filtered - POINTS - path(now)])

@@ -26,7 +26,7 @@ CHANGED, CHANGED_MEDIANS = 0.3, 7.5
 TINTED = 0.2
 # What each sign adds to a pixel's suspicion at most. From 1 on, the pixel is a suspect.
 FOR_STRANGE, FOR_CHANGED, FOR_HIDDEN_BEFORE = 1.5, 1.0, 0.8
-AGAINST_OWN, AGAINST_TRAINED, AGAINST_HUE = 1.0, 1.5, 1.5
+AGAINST_OWN, AGAINST_TRAINED, AGAINST_HUE = 1.0, 2.0, 1.5
 # Energies of relief and of texture below which a match says nothing.
 FLAT_RELIEF, FLAT_TEXTURE = 0.03, 0.3
 # Within an occluder's convex hull, a pixel is in view only if this much speaks for it.
@@ -35,6 +35,8 @@ CLEARED = 0.4
 SMALLEST, SMALLEST_ISLAND = 0.02, 0.2
 # The share of the way by which the remembered brightness follows each frame.
 SHADE_RATE = 0.15
+# A hidden landmark keeps this weight, so that a fit which has gone astray under a wrong mask can come back.
+LEAST_WEIGHT = 0.05
 # Pixels of empty canvas round the patch, so that closing does not cling to the canvas's edge.
 BORDER = 4
 THIN, RIM, GAP = (cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)) for side in (3, 5, 7))
@@ -127,7 +129,7 @@ class Occlusion:
     def weights(self, hidden: Array, inside: Array) -> Weights:
         """How far a fitter may trust each pixel and each landmark, given what is hidden and what is in the frame."""
         pixels = inside * (self._values(cv2.dilate(self._picture(hidden), THIN)) == 0)
-        return Weights(blur(self._grid, pixels)[self._marks].clip(0, 1).astype(float), pixels)
+        return Weights(blur(self._grid, pixels)[self._marks].clip(LEAST_WEIGHT, 1).astype(float), pixels)
 
     def covered(self, hidden: Array | None) -> Array:
         """The (L,) landmarks that are hidden."""
