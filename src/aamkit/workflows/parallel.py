@@ -100,7 +100,7 @@ def _threads(task: Task[Item, Result], model: Model, count: int) -> Iterator[_Po
 def _cluster(task: Task[Item, Result], model: Model, address: str) -> Iterator[_Pool]:
     try:
         from distributed import Client, KilledWorker, Security
-        from distributed.comm import get_address_host_port
+        from distributed.comm.addressing import get_address_host_port
     except ImportError:
         raise OptionError("a scheduler needs Dask: pip install 'aamkit[dask]'") from None
     if address.startswith(("tls:", "wss:")) and not Security().get_connection_args("client")["ssl_context"]:
