@@ -18,7 +18,7 @@ from aamkit.model import Model
 # Without the user's groups, neighbours in the file are taken for one subject, and the file is cut into this many runs.
 RUNS = 12
 # A draft is trained without one part in this many. Drafts are made until enough examples have been held out.
-PARTS, ENOUGH_HELD, MOST_DRAFTS = 4, 36, 3
+PARTS, ENOUGH_HELD, MOST_DRAFTS = 4, 32, 3
 # Fewer examples than this leave too little to train a draft on.
 LEAST_EXAMPLES = 6
 MOST_HELD = 120

@@ -44,7 +44,7 @@ class Plan:
 
 
 PLANS: dict[Preset, Plan] = {
-    "fast": Plan((20, 28, 40), 2400, (50, 200, 4), 14, (1.0,), 32, (4000, 16000)),
+    "fast": Plan((20, 28, 40), 2000, (50, 200, 4), 14, (1.0,), 32, (3200, 14000)),
     "default": Plan((20, 26, 34, 45), 4000, (42, 290, 7), 18, (1.0, 2.0), 32, (4800, 24000)),
     "accurate": Plan((18, 22, 27, 33, 40, 48), 12000, (34, 320, 12), 18, (1.0, 2.0, 4.0), 64, (16000, 64000)),
 }
@@ -60,8 +60,8 @@ COARSE_SIDE, COARSE_CELLS, EXPERT_CELLS = 14, 3, 4
 EPOCHS = 4
 # For sets too small to hold images out.
 UNTUNED_STIFFNESS = 4.0
-# An expert gets this many views of each example, and all of a stage's experts together at least the second.
-VIEWS_PER_EXAMPLE, LEAST_STAGE_VIEWS = 32, 100_000
+# An expert gets this many views of each example. Fewer experts than the second number share the views of that many.
+VIEWS_PER_EXAMPLE, FEW_EXPERTS = 32, 14
 # A draft learns from this share of the views and starts.
 DRAFT_SHARE = 0.4
 # Steps finer than this many pixels of a typical example see nothing new.
@@ -85,7 +85,7 @@ def train_cascade(lesson: Lesson, options: CascadeOptions) -> Cascade:
     descriptors = [Descriptor(1 / parts, COARSE_SIDE, COARSE_CELLS) for parts in plan.coarse]
     coarse = tuple(train_coarse(lesson, descriptors, round(share * plan.starts)))
 
-    wanted = max(VIEWS_PER_EXAMPLE * len(lesson.examples), LEAST_STAGE_VIEWS / len(lesson.shape.mean))
+    wanted = max(VIEWS_PER_EXAMPLE * len(lesson.examples), plan.views[0] * FEW_EXPERTS / len(lesson.shape.mean))
     views = np.clip(wanted, *plan.views) * share
     course, steps = Course(plan.units, padded(int(views), BATCH), EPOCHS), _expert_steps(lesson, plan)
     experts = []
