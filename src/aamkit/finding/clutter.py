@@ -26,4 +26,4 @@ def clutter(rng: np.random.Generator, side: int = 256) -> Array:
         cv2.drawContours(image, list(corners), 0, 255 * grey, 2 if hollow < HOLLOW else -1)
     soft = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.6, 2.0))
     grain = rng.standard_normal(image.shape, np.float32) * rng.uniform(0, 4)
-    return cv2.convertScaleAbs((soft - np.float32(128)) * rng.uniform(0.3, 1) + 128 + grain)
+    return np.asarray(cv2.convertScaleAbs((soft - np.float32(128)) * rng.uniform(0.3, 1) + 128 + grain))

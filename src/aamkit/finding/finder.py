@@ -142,7 +142,7 @@ def sizes_between(least: float, most: float) -> list[float]:
 
 def same(middle: Complex, factor: Complex, other_middle: Complex, other: Complex) -> Array:
     """Whether fits from two places on one side would end alike. The arguments broadcast."""
-    return np.asarray(abs(middle - other_middle) + abs(factor - other) / 2 < SAME_PLACE * abs(factor))
+    return np.asarray(np.abs(middle - other_middle) + np.abs(factor - other) / 2 < SAME_PLACE * np.abs(factor))
 
 
 def distinct(places: list[Place]) -> list[Place]:

@@ -146,7 +146,7 @@ def _needed(finder: Finder, place: Place, fit: Fit) -> float:
 def _hull(points: Array) -> Array:
     """The convex hull, widened so that points in a line have an area too."""
     margin = 0.05 * np.ptp(points, axis=0).max() * np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
-    return cv2.convexHull((points[:, None] + margin).reshape(-1, 2).astype(np.float32))
+    return np.asarray(cv2.convexHull((points[:, None] + margin).reshape(-1, 2).astype(np.float32)))
 
 
 def _overlap(a: Array, b: Array) -> bool:

@@ -33,7 +33,9 @@ LEAST_VISIBLE = 0.5
 WRONG_RADIUS = 0.3
 # A landmark's surroundings reach this many pixels of the patch either way.
 AROUND = 2
-DOUBTS = 3
+DOUBTS = 4
+# No doubt is higher than this.
+UNHEARD_OF = 100.0
 ALL_TRUSTED = np.empty(0)
 
 
@@ -94,8 +96,8 @@ class Radii:
     Attributes:
         gains: (L,) one for each landmark.
         powers: For each of the point's doubts, and then for the fit's signs `cost` and `unlike`.
-        usual: (L,) the highest first doubt that held-out images show. Beyond it, as for a hidden point, a radius is in
-            proportion to the fitter's deviation.
+        usual: (DOUBTS, L) the highest that held-out images show. Beyond it, as for a hidden or erased point, a radius
+            grows in proportion.
         least: As a share of the object's size.
     """
 
@@ -107,7 +109,7 @@ class Radii:
     def __post_init__(self) -> None:
         require_array("the radii's gains", self.gains, float, None)
         require_array("the radii's powers", self.powers, float, DOUBTS + 2)
-        require_array("the usual doubts", self.usual, float, len(self.gains))
+        require_array("the usual doubts", self.usual, float, DOUBTS, len(self.gains))
 
     def of(self, signs: Signs, doubts: Array, size: float, least: float) -> Array:
         """The (L,) radii of a fit in pixels, each at least this further share of its size."""
@@ -144,7 +146,8 @@ class Verifier:
         unknown = (0.0,) * len(Signs._fields)
         closer = Logistic(CAUTIOUS_SLOPE * (1 - CAUTIOUS_SCORE), unknown + CloserSigns(CAUTIOUS_SLOPE, 0.0))
         count = len(finder.window.outline)
-        radii = Radii(np.full(count, CAUTIOUS_DEVIATIONS), np.eye(DOUBTS + 2)[0], np.zeros(count), CAUTIOUS_RADIUS)
+        gains, usual = np.full(count, CAUTIOUS_DEVIATIONS), np.full((DOUBTS, count), UNHEARD_OF)
+        radii = Radii(gains, np.eye(DOUBTS + 2)[0], usual, CAUTIOUS_RADIUS)
         return cls(finder, None, Logistic(0.0, unknown), closer, radii)
 
     def assess(
@@ -186,7 +189,8 @@ def observe(
     """A fit's signs, its points' doubts, and its size in pixels.
 
     The doubts are (DOUBTS, L) logarithms: of the fitter's deviation as a share of the size, of the mean squared texture
-    residual round the point, and of the point's distance from where it is in the mean shape.
+    residual round the point, of one over the texture's variance there, and of the point's distance from where it is
+    in the mean shape.
     """
     points, precision, cost = refined
     texture = appearance.sample(pyramid, points).texture
@@ -194,9 +198,9 @@ def observe(
     size, doubts = math.hypot(a, b), np.empty((DOUBTS, len(points)))
     trust, pixels = (ALL_TRUSTED, None) if weights is None else (np.array(weights.points, float), weights.pixels)
     spread = kernels.spreads(precision, size, trust, doubts[0])
-    strange = math.log1p(kernels.strangeness(shape.mean, shape.basis, shape.floor, pose, points, doubts[2])) / 2
+    strange = math.log1p(kernels.strangeness(shape.mean, shape.basis, shape.floor, pose, points, doubts[3])) / 2
     residual, near = appearance.explain(texture, pixels)[1], _surroundings(appearance.warp)
-    left, likeness = kernels.misfits(texture, appearance.mean, residual, appearance.trust(pixels), near, doubts[1])
+    left, likeness = kernels.misfits(texture, appearance.mean, residual, appearance.trust(pixels), near, doubts[1:3])
     return Signs(math.log(cost + 1e-12), left, 1 - likeness, spread, strange), doubts, size
 
 

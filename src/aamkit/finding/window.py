@@ -63,7 +63,7 @@ class Window:
     @cached_property
     def reach(self) -> int:
         """The cells from the middle that it covers when turned any way."""
-        return math.ceil(abs(self.cells).max())
+        return math.ceil(float(abs(self.cells).max()))
 
     @cached_property
     def _layout(self) -> tuple[complex, int, int, Array]:

@@ -12,6 +12,8 @@ LEAST_SPREAD, MOST_SPREAD = 1e-5, 1.0
 GRAIN = 0.02
 # Points nearer to their mean than this share of the object's size are all equally usual.
 NEAR_MEAN = 0.005
+# The logarithm of the most that an unusual doubt multiplies a radius by: the other points still hold a hidden one.
+MOST_GROWTH = 2.0
 
 
 @kernel
@@ -55,7 +57,8 @@ def strangeness(mean: Array, basis: Array, floor: float, pose: Similarity, point
 def misfits(texture: Array, mean: Array, residual: Array, trust: Array, near: Array, out: Array) -> tuple[float, float]:
     """The share of a (D,) texture that is left in its residual, and its correlation with the mean, under (P,) `trust`.
 
-    `out` (L,) gets the logarithm of the mean squared residual in each landmark's (L, K) `near` pixels.
+    Over each landmark's (L, K) `near` pixels, `out` (2, L) gets the logarithms of the mean squared residual and of one
+    over the texture's variance.
     """
     count = len(trust)
     own = left = usual = common = weight = splat(0)
@@ -65,11 +68,15 @@ def misfits(texture: Array, mean: Array, residual: Array, trust: Array, near: Ar
             own, left, usual, common = own + w * t * t, left + w * r * r, usual + w * m * m, common + w * t * m
             weight += w
     for k in range(len(near)):
-        local = np.float32(0)
+        missed = varied = np.float32(0)
         for channel in range(0, len(texture), count):
+            level = np.float32(0)
             for j in range(near.shape[1]):
-                local += residual[np.uintp(channel + near[k, j])] ** 2
-        out[k] = np.log(local * count / (len(texture) * near.shape[1]) + GRAIN)
+                at = np.uintp(channel + near[k, j])
+                missed, varied, level = missed + residual[at] ** 2, varied + texture[at] ** 2, level + texture[at]
+            varied -= level * level / np.float32(near.shape[1])
+        share = count / (len(texture) * near.shape[1])
+        out[0, k], out[1, k] = np.log(missed * share + GRAIN), -np.log(abs(varied) * share + GRAIN)
     grain = GRAIN * total(weight) + 1e-9
     energy = total(own) + grain
     return (total(left) + grain) / energy, total(common) / np.sqrt(energy * (total(usual) + grain))
@@ -77,11 +84,15 @@ def misfits(texture: Array, mean: Array, residual: Array, trust: Array, near: Ar
 
 @kernel
 def radii(doubts: Array, powers: Array, usual: Array, gains: Array, scale: float, least: float) -> Array:
-    """`scale * gains * exp(powers @ doubts)`, and at least `least`. Beyond `usual`, the first doubt's power is 1."""
+    """`scale * gains * exp(powers @ doubts)`, and at least `least`, for (K, L) `doubts`.
+
+    The doubt that is farthest beyond its `usual` (K, L) has a power of 1 from there on.
+    """
     out = np.empty(min(doubts.shape[1], len(gains)))
     for i in range(len(out)):
-        exponent = (1 - powers[0]) * max(doubts[0, i] - usual[i], 0.0)
+        exponent = beyond = 0.0
         for k in range(len(doubts)):
             exponent += powers[k] * doubts[k, i]
-        out[i] = max(scale * gains[i] * np.exp(exponent), least)
+            beyond = max(beyond, max(1 - powers[k], 0.0) * (doubts[k, i] - usual[k, i]))
+        out[i] = max(scale * gains[i] * np.exp(exponent + min(beyond, MOST_GROWTH)), least)
     return out

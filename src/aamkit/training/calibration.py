@@ -15,7 +15,7 @@ from aamkit.appearance.model import thinned, train_appearance
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.types import Array
 from aamkit.finding.learning import lures
-from aamkit.finding.verifier import CloserSigns, Logistic, Radii, Signs, Verifier, observe
+from aamkit.finding.verifier import DOUBTS, CloserSigns, Logistic, Radii, Signs, Verifier, observe
 from aamkit.fitters.protocol import START_REACH, loose_start
 from aamkit.kernels.pyramid import GAIN_Y, level_for
 from aamkit.model import Model
@@ -39,9 +39,9 @@ GOOD, GOOD_RANGE, BAD, BAD_RANGE = 2.5, (0.01, 0.08), 5.0, (0.02, 0.14)
 SLOPE_PENALTY = 0.015
 COVERAGE = 0.9
 # What the powers of a radius are taken to be until the errors say otherwise, and the deviation of that belief.
-POWERS, POWER_DEVIATIONS = np.array([0.5, 0.1, 0.1, 0.2, 0.8]), np.array([0.4, 0.1, 0.15, 0.4, 0.8])
-# A point's doubt is usual up to this many deviations above its mean, and this much more for the final fitter's quirks.
-USUAL_DEVIATIONS, USUAL_MARGIN = 2.0, 0.1
+POWERS, POWER_DEVIATIONS = np.array([0.5, 0.1, 0.0, 0.1, 0.2, 0.8]), np.array([0.4, 0.1, 0.05, 0.15, 0.4, 0.8])
+# A point's doubt is usual up to so many deviations above its mean, and this much more for the final fitter's quirks.
+USUAL_DEVIATIONS, USUAL_MARGIN = np.array([2.0, 2.5, 2.5, 4.0]), 0.1
 # The most independent errors that one image gives.
 POINTS_WORTH = 12
 # The logarithms of landmarks' gains differ by at least this deviation.
@@ -185,7 +185,7 @@ def _logistic(good: Array, bad: Array) -> Logistic:
 def _radii(distinct: list[Trial], trials: list[Trial]) -> Radii:
     """Fit the rule to the gaps of trials, of which `distinct` are each on another image, to cover nine in ten."""
     gaps = np.ma.masked_invalid([trial.gaps for trial in trials])
-    logs = np.ma.log(gaps + 0.2 * np.ma.median(gaps) + 1e-9)
+    logs = np.ma.log(gaps + 0.2 * np.median(gaps.compressed()) + 1e-9)
     causes = np.array([np.broadcast_arrays(*trial.doubts, trial.signs.cost, trial.signs.unlike) for trial in trials])
     causes = causes.transpose(0, 2, 1)
 
@@ -202,5 +202,5 @@ def _radii(distinct: list[Trial], trials: list[Trial]) -> Radii:
     real = max(own.var() - np.median(chance), LEAST_OWN**2)
     own *= real / (real + chance)
     ratios = gaps / np.exp(own + causes @ powers)
-    usual = causes[..., 0].mean(0) + USUAL_DEVIATIONS * x[:, 0].std() + USUAL_MARGIN
+    usual = (causes.mean(0)[:, :DOUBTS] + USUAL_DEVIATIONS * x.std(0)[:DOUBTS] + USUAL_MARGIN).T.copy()
     return Radii(np.exp(own) * np.quantile(ratios.compressed(), COVERAGE), powers, usual, 0.0)

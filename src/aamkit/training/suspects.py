@@ -82,7 +82,7 @@ class _Usual:
         offsets = np.linalg.solve(blocks + pulls * pulls.swapaxes(2, 3) / rest, pulls * count / rest)
         self.gaps = np.linalg.norm(offsets[..., 0], axis=2)
         known = np.array([example.known for example in examples])
-        typical = np.ma.median(np.ma.array(self.gaps, mask=~known), axis=0).filled(np.inf) + 1e-9
+        typical = np.nanmedian(np.where(known, self.gaps, np.nan), axis=0) + 1e-9
         self.oddness = np.where(known & (self.gaps > LEAST_GAP / 2), self.gaps / typical, 0)
 
     def _deviations(self, shapes: Array) -> Array:
