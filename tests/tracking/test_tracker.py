@@ -117,6 +117,19 @@ def test_a_still_occluder_is_not_learned(model):
     assert state.status == "occluded" and state.occluded[frames[-1].occluded].mean() > 0.8
 
 
+@pytest.mark.parametrize("grey", [0, 120, 230])
+def test_a_plain_card_that_appears_at_once_is_an_occluder(model, grey):
+    frames = video(60, 1, lamp=True)[:16]
+    images = [cv2.cvtColor(frame.image, cv2.COLOR_RGB2GRAY) for frame in frames]
+    top = int(frames[10].points[:, 1].mean()) + 12
+    for image in images[10:14]:
+        image[top:] = grey
+    states = track(model, images)
+    assert [state.status for state in states[9:]] == ["tracked", *["occluded"] * 4, "tracked", "tracked"]
+    assert (states[13].occluded == (frames[13].points[:, 1] > top)).mean() > 0.85
+    assert errors(states, frames).max() < 3
+
+
 def test_a_shadow_is_not_an_occluder(model):
     frames, x = video(60, 1, lamp=True), np.arange(320)[:, None]
     shaded = [(f.image * (0.7 + 0.3 * np.tanh((x - 5 * i) / 4))).astype(np.uint8) for i, f in enumerate(frames)]

@@ -1,8 +1,8 @@
 """Finding what hides part of the object, in its shape-free patch.
 
 A pixel is suspect if its relief is strange or its brightness has changed, and cleared if it still shows what the
-subject or the trained model has there. A region of suspects is an occluder if it has sharp detail of its own and the
-object's detail is missing from it. A shadow fails both tests: its edge is soft, and the object shows through.
+subject or the trained model has there. A region of suspects is an occluder if the object's detail is missing from it,
+and it has sharp detail or a colour of its own, or hides much. A shadow's edge is soft, and the object shows through.
 """
 
 from collections.abc import Callable
@@ -33,6 +33,10 @@ FLAT_RELIEF, FLAT_TEXTURE = 0.03, 0.3
 CLEARED = 0.4
 # The share of the patch from which a region counts. One that does not touch the rim needs the second.
 SMALLEST, SMALLEST_ISLAND = 0.02, 0.2
+# A region needs no detail of its own if under the first share shows through, where the subject has the second of its.
+BLANK, DETAIL = 0.2, 0.15
+# The share of the visible pixels that are recognised as a rule.
+MOSTLY = 0.6
 # The share of the way by which the remembered brightness follows each frame.
 SHADE_RATE = 0.15
 # A hidden landmark keeps this weight, so that a fit which has gone astray under a wrong mask can come back.
@@ -95,9 +99,13 @@ class Occlusion:
         ):
             return None
         texture, rendering = trained()
-        strangeness, change = self._surprises(sight, strange, ~before & (sight.inside > 0))
         cleared = AGAINST_OWN * self._match(sight.relief, expected, FLAT_RELIEF)
         cleared += AGAINST_TRAINED * self._match(texture, rendering, FLAT_TEXTURE)
+        visible = ~before & (sight.inside > 0)
+        recognised = visible & (cleared > CLEARED)
+        # If most of the object has just been covered, what is usual can be judged only where it still shows.
+        scarce = MOSTLY * visible.sum() > recognised.sum() > SMALLEST * len(visible)
+        strangeness, change = self._surprises(sight, strange, recognised if scarce else visible)
         if before.any():
             # If the occluder has shown another colour than the object, what has the object's colour is not of it.
             cleared += AGAINST_HUE * tinted[before].mean() * (1 - tinted)
@@ -120,7 +128,8 @@ class Occlusion:
             # Where the subject is flat nothing can show through, and the region stays what it was.
             showing = (sight.relief[region] @ own + (0.5 if known else 1.0)) / (own @ own + 1)
             familiar = agreement(texture, rendering, region.astype(np.float32))[0]
-            if (sharp or tinted[body].mean() > 0.5) and showing < proof.showing and familiar < proof.familiar:
+            blank = showing < BLANK and own @ own > DETAIL * (expected @ expected)
+            if (sharp or blank or tinted[body].mean() > 0.5) and showing < proof.showing and familiar < proof.familiar:
                 hidden |= region | (self._filled(cv2.convexHull(outline)) & (cleared < CLEARED))
         # An edge disturbs the relief on both its sides, so the outermost pixels stay only if their brightness changed.
         hidden &= (self._values(cv2.erode(self._picture(hidden) | 1 - self._domain, THIN)) > 0) | (change > 0.5)
