@@ -18,7 +18,9 @@ from aamkit.tracking.view import View
 # The most modes that are learned. More would start to explain misalignment away.
 MODES = 4
 # The least weight of a new frame in the basis, and in the subject's mean shape: how slowly each forgets.
-BASIS_RATE, SHAPE_RATE = 0.02, 0.03
+BASIS_RATE, SHAPE_RATE = 0.02, 0.04
+# Where little is in view the mean shape would hold a turning object back, so there it follows more closely.
+HIDDEN_SHAPE_RATE = 0.2
 # The variance of a pixel's relief about its reconstruction, and how many pixels err as one.
 NOISE, CORRELATION = 0.02, 25.0
 # A pixel counts half where its squared residual is this many times NOISE.
@@ -63,12 +65,13 @@ class Adaptation:
             steps += 1
         return points, steps
 
-    def learn_shape(self, points: Array) -> None:
-        """Move the subject's mean shape towards a good fit."""
+    def learn_shape(self, points: Array, hidden: bool = False) -> None:
+        """Move the subject's mean shape towards a good fit, of which part may be hidden."""
         self._shapes += 1
         factor, shift = self._model.shape.pose(points)
         aligned = as_points((as_complex(points) - shift) / factor)
-        self._shape = self._shape + (aligned - self._shape) * max(1 / self._shapes, SHAPE_RATE)
+        rate = max(1 / self._shapes, HIDDEN_SHAPE_RATE if hidden else SHAPE_RATE)
+        self._shape = self._shape + rate * (aligned - self._shape)
 
     def learn(self, view: View, points: Array, relief: Array) -> None:
         """Add the patch under a good fit to the basis, by incremental PCA."""

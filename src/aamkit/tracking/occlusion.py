@@ -43,7 +43,7 @@ SHADE_RATE = 0.15
 LEAST_WEIGHT = 0.05
 # Pixels of empty canvas round the patch, so that closing does not cling to the canvas's edge.
 BORDER = 4
-THIN, RIM, GAP = (cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)) for side in (3, 5, 7))
+THIN, GAP = (cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)) for side in (3, 7))
 
 
 class Proof(NamedTuple):
@@ -64,13 +64,17 @@ NEW, KNOWN = Proof(0.21, 0.5, 0.55), Proof(0.16, 0.7, 0.65)
 
 
 class Occlusion:
-    """Remembers how bright the object is, and judges frames. Arrays are (P,) unless they are called pictures."""
+    """Remembers the object's brightness and colour, and judges frames. Arrays are (P,) unless they are pictures.
 
-    def __init__(self, warp: Warp, sight: Sight, hues: Array | None) -> None:
+    What stays within `rim`, a share of the patch's depth from its edge, is taken for background.
+    """
+
+    def __init__(self, warp: Warp, sight: Sight, hues: Array | None, rim: float) -> None:
         self._grid, self._shade, self._hues = warp.grid, sight.shade.copy(), hues
         self._domain = np.pad(warp.mask, BORDER).astype(np.uint8)
         self._cells, self._marks = np.flatnonzero(self._domain), warp.nearest(warp.mean)
-        self._body = self._values(cv2.erode(self._domain, RIM)) > 0
+        depth = self._values(cv2.distanceTransform(self._domain, cv2.DIST_L2, 3))
+        self._body = depth > rim * depth.max()
         self._neighbours = self._values(cv2.blur(self._domain.astype(np.float32), (3, 3)))
 
     def find(

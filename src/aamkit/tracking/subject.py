@@ -24,6 +24,8 @@ EXPLAINED = 0.92
 CHANGE_FRAMES = 3
 # What hides less than this share may be a changed background or something now worn. It is learned at this weight.
 SLIGHT, SEEPAGE = 0.08, 0.2
+# The outer share of the patch's depth that may be background. More of it may where one frame or a box is all there is.
+RIM, LOOSE_RIM = 0.13, 0.4
 
 
 class Inspection(NamedTuple):
@@ -73,7 +75,9 @@ class Subject:
         self.adapt, sight = adapt, view.under(points)
         self.online = OnlineAppearance(sight.relief)
         self.adaptation = Adaptation(model, sight.relief, points)
-        self.occlusion = Occlusion(view.warp, sight, view.hues(points))
+        self.occlusion = Occlusion(
+            view.warp, sight, view.hues(points), LOOSE_RIM if model.summary.examples == 1 else RIM
+        )
         self._appearance, self._bad_frames = model.appearance, 0
         self._nothing = np.zeros(len(sight.relief), bool)
 
@@ -115,10 +119,10 @@ class Subject:
             trust = np.maximum(trust, SEEPAGE * seen.sight.inside)
         self.online.learn(seen.sight.relief, seen.reconstruction, trust)
         self.occlusion.learn(seen.sight, seen.hues, trust)
-        if not self.adapt or (seen.hidden is not None and gated):
+        if not self.adapt:
             return False
-        self.adaptation.learn_shape(seen.points)
-        if seen.fidelity > EXPLAINED and gated:
+        self.adaptation.learn_shape(seen.points, seen.hidden is not None)
+        if gated and (seen.hidden is not None or seen.fidelity > EXPLAINED):
             return False
         # What lies beyond the frame's edge is filled in by the basis itself.
         relief = np.where(seen.sight.inside > 0, seen.sight.relief, seen.reconstruction)
