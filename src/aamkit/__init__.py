@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from aamkit.io.labels import write_labels as write_labels
     from aamkit.model import Model as Model
     from aamkit.model import load as load
+    from aamkit.tracking.crowd import MultiTracker as MultiTracker
+    from aamkit.tracking.first_frame import model_from_box as model_from_box
+    from aamkit.tracking.first_frame import model_from_frame as model_from_frame
+    from aamkit.tracking.state import State as State
     from aamkit.tracking.tracker import Tracker as Tracker
     from aamkit.training.train import train as train
     from aamkit.workflows.evaluation import cross_validate as cross_validate
@@ -33,6 +37,8 @@ _HOMES = {
     "Label": "core.labels",
     "Labels": "core.labels",
     "Model": "model",
+    "MultiTracker": "tracking.crowd",
+    "State": "tracking.state",
     "Spacing": "core.labels",
     "Tracker": "tracking.tracker",
     "analyse_shapes": "workflows.shapes",
@@ -40,6 +46,8 @@ _HOMES = {
     "evaluate": "workflows.evaluation",
     "fit_many": "workflows.images",
     "load": "model",
+    "model_from_box": "tracking.first_frame",
+    "model_from_frame": "tracking.first_frame",
     "read_labels": "io.labels",
     "train": "training.train",
     "write_labels": "io.labels",

@@ -17,7 +17,7 @@ from aamkit.core.checks import require, require_indices
 from aamkit.core.errors import OptionError
 from aamkit.core.fit import Fit, Step
 from aamkit.core.limits import MAX_COORDINATE
-from aamkit.core.pixels import checked
+from aamkit.core.pixels import to_grey, to_rgb
 from aamkit.core.summary import Summary
 from aamkit.core.types import Array, Box, ImageSource, PathName
 from aamkit.finding.finder import Finder
@@ -212,7 +212,8 @@ class Model:
         return sorted((2 * self.rotation / count * (i - count // 2) for i in range(count)), key=abs)
 
     def _search(self, image: Array, every: bool, steps: bool) -> list[Fit]:
-        return search(self.finder, checked(image), partial(self._fit_from, image, steps=steps), every)
+        image = to_rgb(image) if self.appearance.colour else to_grey(image)
+        return search(self.finder, image, partial(self._fit_from, image, steps=steps), every)
 
     def _fit_from(self, image: Array, start: Array, mirrored: bool, steps: bool) -> Fit:
         return self._attempt(

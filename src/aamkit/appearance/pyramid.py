@@ -51,7 +51,7 @@ class Pyramid:
             return cls(*kernels.build(image.ravel(), image.shape[1], left, top, *size, float(step)))
 
         def build(plane: Array) -> tuple[Array, Array]:
-            return kernels.build(np.require(plane, requirements="CW").ravel(), size[0], 0, 0, *size, float(step))
+            return kernels.build(np.require(plane, requirements=("C", "W")).ravel(), size[0], 0, 0, *size, float(step))
 
         pixels, levels = build(to_grey(image, window))
         levels[:, SHIFT_X:] -= levels[:, GAIN_X:SHIFT_X] * (left, top)

@@ -102,7 +102,7 @@ def _rebuild(hint: Any, node: Any, path: str, built: dict[str, Any], arrays: dic
             if "same" in node and type(built[node["same"]]) is (np.ndarray if choice == Array else choice):
                 return built[node["same"]]
             if choice == Array and "array" in node:
-                return built.setdefault(path, np.require(arrays.pop(node["array"]), requirements="AW"))
+                return built.setdefault(path, np.require(arrays.pop(node["array"]), requirements=("A", "W")))
             if is_dataclass(choice) and isinstance(choice, type) and node.get("class") == choice.__name__:
                 hints = _hints(choice)
                 values = {k: _rebuild(hints[k], v, f"{path}.{k}", built, arrays) for k, v in node["fields"].items()}

@@ -38,7 +38,7 @@ def sample_grid(pixels: Array, levels: Array, frame: Array, step: float, zoom: f
 
 
 @kernel
-def _add_gradient(bins: Bins, weight: float, x: Lanes, y: Lanes) -> Bins:
+def _add_gradient(bins: Bins, weight: np.float32, x: Lanes, y: Lanes) -> Bins:
     """Share a gradient between the two nearest of eight directions. The diagonal ones lack a factor of root two."""
     left, up = 0 - x, 0 - y
     across, upright = maximum(x, left), maximum(y, up)

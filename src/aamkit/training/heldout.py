@@ -12,6 +12,7 @@ from aamkit.appearance.example import Example
 from aamkit.core.errors import OptionError
 from aamkit.core.labels import Labels
 from aamkit.core.types import Array
+from aamkit.fitters import AnyFitter
 from aamkit.fitters.protocol import Fitter, loose_start
 from aamkit.model import Model
 
@@ -63,15 +64,16 @@ def errors(folds: Sequence[Fold], fitters: Sequence[Fitter], turn: float, seed: 
 
 def tune(folds: Sequence[Fold], turn: float, seed: int) -> list[Fold]:
     """The folds with the variant of their fitters that does best, one setting after another."""
-    fitters = [draft.fitter for draft, _ in folds]
+    fitters: Sequence[AnyFitter] = [draft.fitter for draft, _ in folds]
 
     def loss(candidates: Sequence[Fitter]) -> float:
         error, size = errors(folds, candidates, turn, seed)
         return float(np.fmin(error / size, ERROR_CAP).mean())
 
     for setting in count():
-        choices = [next(islice(fitter.variants(), setting, None), None) for fitter in fitters]
-        if None in choices:
+        choices = [values for fitter in fitters for values in islice(fitter.variants(), setting, setting + 1)]
+        if not choices:
             break
-        fitters = list(min(zip(*filter(None, choices), strict=True), key=loss))
+        candidates: list[Sequence[AnyFitter]] = list(zip(*choices, strict=True))
+        fitters = min(candidates, key=loss)
     return [(replace(draft, fitter=fitter), held) for (draft, held), fitter in zip(folds, fitters, strict=True)]

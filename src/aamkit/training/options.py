@@ -18,7 +18,7 @@ CHOICES = {
     "shape3d": (True, False),
 }
 # The kind and the bounds of each number. All but the seed may be None.
-RANGES = {
+RANGES: dict[str, tuple[Any, int, int]] = {
     "rotation": (Real, 0, 180),
     "wavelet_ratio": (Real, 1, 1000),
     "seed": (Integral, 0, 2**31 - 1),

@@ -155,7 +155,7 @@ def _usable(labels: Labels) -> Array:
     usable = (np.fmax.reduce(points, 1, initial=-np.inf) > np.fmin.reduce(points, 1, initial=np.inf)).any(1)
     if not usable.any():
         raise LabelError("no image has two different points: label at least one image, with two landmarks or more")
-    if left_out := [labels.titles[i] for i in np.flatnonzero(~usable) if not labels[i].empty]:
+    if left_out := [labels.titles[i] for i in np.flatnonzero(~usable).tolist() if not labels[i].empty]:
         warnings.warn(f"passing over labels with a single point: {listed(left_out)}", AamkitWarning, stacklevel=3)
     if unseen := [labels.names[i] for i in np.flatnonzero(np.isnan(points[usable, :, 0]).all(0))]:
         raise LabelError(f"no image has the landmarks {listed(unseen)}: label them in some images, or remove them")
