@@ -92,3 +92,10 @@ def test_wild_shapes_are_refused_and_stay_in_bounds_below(model, new_heads, valu
 def test_what_is_no_image_is_refused(model, image):
     with pytest.raises(ImageError):
         model.fit(image)
+
+
+def test_notebooks_show_each_landmark(model, new_heads):
+    count, fit = len(model.names), model.fit(new_heads[0].image)
+    for value, circles in [(model, count), (new_heads, count), (fit, 2 * count), (model.nothing(), 0)]:
+        assert value._repr_html_().count("<circle") == circles
+        assert value._repr_html_().startswith(f"<code>&lt;{type(value).__name__}")

@@ -18,6 +18,7 @@ from aamkit.core.errors import OptionError
 from aamkit.core.fit import Fit, Step
 from aamkit.core.limits import MAX_COORDINATE
 from aamkit.core.pixels import to_grey, to_rgb
+from aamkit.core.sketch import sketch
 from aamkit.core.summary import Summary
 from aamkit.core.types import Array, Box, ImageSource, PathName
 from aamkit.finding.finder import Finder
@@ -199,6 +200,9 @@ class Model:
     def __repr__(self) -> str:
         error = "" if self.summary.error is None else f", held-out error {self.summary.error:.2f} pixels"
         return f"<Model: {self.method}, {len(self.names)} landmarks, {self.summary.examples} examples{error}>"
+
+    def _repr_html_(self) -> str:
+        return sketch(repr(self), self.shape.mean, self.edges)
 
     @cached_property
     def _finest(self) -> float:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from aamkit.core.labels import Spacing
+from aamkit.core.sketch import sketch
 from aamkit.core.types import Array
 
 
@@ -60,3 +61,6 @@ class Fit:
     def __repr__(self) -> str:
         verdict = ("found" if self.found else "not found") + (", mirrored" if self.mirrored else "")
         return f"<{type(self).__name__}: {len(self.points)} points, {verdict}, confidence {self.confidence:.2f}>"
+
+    def _repr_html_(self) -> str:
+        return sketch(repr(self), self.points, radius=self.radius)

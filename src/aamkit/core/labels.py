@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from aamkit.core.errors import ImageError, LabelError
 from aamkit.core.limits import MAX_COORDINATE, check_points
+from aamkit.core.sketch import sketch
 from aamkit.core.types import Array, Box, ImageSource
 
 # No object can be learned from fewer pixels across than this, while normalised coordinates span 1 or 2.
@@ -251,6 +252,10 @@ class Labels(Sequence[Label]):
 
     def __repr__(self) -> str:
         return f"<Labels: {len(self)} objects, {len(self.names)} landmarks>"
+
+    def _repr_html_(self) -> str:
+        first = next((label.points for label in self if not label.empty), np.empty((0, 2)))
+        return sketch(repr(self), first, self.edges)
 
 
 def _corrected(old: list[Label], new: list[Label]) -> list[Label]:

@@ -46,7 +46,7 @@ class Plan:
 PLANS: dict[Preset, Plan] = {
     "fast": Plan((20, 28, 40), 2000, (50, 200, 4), 14, (1.0,), 32, (3200, 14000)),
     "default": Plan((20, 26, 34, 45), 4000, (42, 290, 7), 18, (1.0, 2.0), 32, (4800, 24000)),
-    "accurate": Plan((18, 22, 27, 33, 40, 48), 12000, (34, 320, 12), 18, (1.0, 2.0, 4.0), 64, (16000, 64000)),
+    "accurate": Plan((18, 22, 27, 33, 40, 48), 12000, (34, 290, 12), 18, (1.0, 2.0, 4.0), 64, (8000, 64000)),
 }
 # Among more landmarks than this, neighbours give each other context. Experts with one view then do better, in a
 # smaller file.
