@@ -92,6 +92,7 @@ def calibrate(folds: list[Fold], seed: int) -> Verifier:
     usual = [_from_box(case, rng) for case in chosen]
     others = [_from_box(_spoilt(case, rng), rng) for case in chosen[::2]]
     others += [_from_elsewhere(case, rng) for case in chosen]
+    others += [_from_one_end(case, rng) for case in chosen[::2]]
     others += _on_clutter(chosen, rng)
 
     errors = np.array([np.nanmean(trial.gaps) for trial in usual + others])
@@ -150,6 +151,13 @@ def _from_elsewhere(case: Case, rng: np.random.Generator) -> Trial:
     middle += factor * cmath.rect(away, rng.uniform(0, math.tau))
     start = as_points(middle + factor * cmath.rect(scale, turn) * as_complex(shape.mean))
     return _attempt(case, example.pyramid, start, example)
+
+
+def _from_one_end(case: Case, rng: np.random.Generator) -> Trial:
+    """A fit that starts right at one landmark, but is turned and scaled about it, so that it may end half right."""
+    points = as_complex(case.example.points)
+    pivot, change = rng.choice(points), cmath.rect(math.exp(rng.uniform(-0.7, 0.6)), rng.uniform(-1, 1))
+    return _attempt(case, case.example.pyramid, as_points(pivot + change * (points - pivot)), case.example)
 
 
 def _on_clutter(cases: list[Case], rng: np.random.Generator) -> Iterator[Trial]:
