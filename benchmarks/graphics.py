@@ -7,6 +7,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from harness import DATA, Rows
 
 import aamkit
 from aamkit.demo import draw_heads, draw_video
@@ -16,11 +17,10 @@ from aamkit.report.graphics import Graphics
 from aamkit.shape.outlines import rasterise
 from aamkit.tracking.state import State
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 WHITE = np.full((64, 64, 3), 255, np.uint8)  # a sticker that covers the whole face, and more
 
 
-def measure() -> Iterator[tuple[str, float, str]]:
+def measure() -> Rows:
     model = aamkit.train(draw_heads(60, turn=35), shape3d=True)
     for lamp in (False, True):
         yield from _shares("drawn videos" + ", swinging lamp" * lamp, _drawn(model, lamp))
@@ -57,13 +57,13 @@ def _clip(path: Path) -> Iterator[np.ndarray]:
             yield np.array([np.isin(np.arange(len(x)), known["covered"]), painted[y, x]])
 
 
-def _shares(name: str, frames: Iterator[np.ndarray]) -> Iterator[tuple[str, float, str]]:
+def _shares(name: str, frames: Iterator[np.ndarray]) -> Rows:
     hidden, painted = np.hstack(list(frames))
     yield f"{name}: occluder left unpainted", 100 * (1 - painted[hidden].mean()), "%"
     yield f"{name}: visible face painted", 100 * painted[~hidden].mean(), "%"
 
 
-def _speed(model: aamkit.Model) -> Iterator[tuple[str, float, str]]:
+def _speed(model: aamkit.Model) -> Rows:
     frames = draw_video(90, size=(1280, 720), lamp=True, occluder=True)
     graphics, seconds = Graphics.load(model, WHITE, make_glasses(model.structure)), []
     for _ in range(3):

@@ -1,10 +1,9 @@
 """Every method on the same sets: error, time, model size, and from how far it converges."""
 
 import time
-from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
+from harness import DATA, Rows
 
 import aamkit
 from aamkit.core.pixels import to_grey
@@ -13,13 +12,12 @@ from aamkit.io.images import load_image
 from aamkit.shape.procrustes import bounding_box
 from aamkit.workflows.scores import FAILURE
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SETS = ("studio-faces", "chests")
 DISTANCES = (5, 10, 20, 30)  # % of the object's size
 DIRECTIONS = 2
 
 
-def measure() -> Iterator[tuple[str, float, str]]:
+def measure() -> Rows:
     for name in (name for name in SETS if (DATA / name).is_dir()):
         train, test = (aamkit.read_labels(DATA / name / f"{split}.json") for split in ("train", "test"))
         cases = [(to_grey(load_image(label.image)), label) for label in test]
@@ -31,7 +29,7 @@ def measure() -> Iterator[tuple[str, float, str]]:
                 yield f"{name}, {title}: {what}", figure, unit
 
 
-def _from_boxes(model: aamkit.Model, cases: list[tuple[np.ndarray, aamkit.Label]]) -> Iterator[tuple[str, float, str]]:
+def _from_boxes(model: aamkit.Model, cases: list[tuple[np.ndarray, aamkit.Label]]) -> Rows:
     errors, seconds = [], []
     for image, label in cases:
         began = time.thread_time()
@@ -47,7 +45,7 @@ def _from_boxes(model: aamkit.Model, cases: list[tuple[np.ndarray, aamkit.Label]
         yield "texture basis and matrix", stored / 1e6, "MB"
 
 
-def _convergence(model: aamkit.Model, cases: list[tuple[np.ndarray, aamkit.Label]]) -> Iterator[tuple[str, float, str]]:
+def _convergence(model: aamkit.Model, cases: list[tuple[np.ndarray, aamkit.Label]]) -> Rows:
     """The mean shape in the true box, moved in a random direction."""
     for distance in DISTANCES:
         rng, errors = np.random.default_rng(0), []

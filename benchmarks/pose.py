@@ -2,11 +2,10 @@
 
 import time
 import timeit
-from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
+from harness import DATA, Rows
 from scipy.spatial.transform import Rotation
 
 import aamkit
@@ -16,11 +15,11 @@ from aamkit.io.images import load_image
 from aamkit.shape.camera import nearest_rotation, rotation
 from aamkit.shape.structure import train_structure
 
-FACES = Path(__file__).resolve().parents[2] / "shared" / "data" / "studio-faces"
+FACES = DATA / "studio-faces"
 COVER, COVERS = 0.44, 4  # a grey square's side, as a share of the object's size; and how many are tried on each image
 
 
-def measure() -> Iterator[tuple[str, float, str]]:
+def measure() -> Rows:
     yield from _recovery()
     sets = {"drawn heads": (draw_heads(60, turn=45), draw_heads(60, seed=1, turn=45))}
     if FACES.is_dir():
@@ -30,7 +29,7 @@ def measure() -> Iterator[tuple[str, float, str]]:
             yield from _constraint(f"{name}, {method}", aamkit.train(train, method=method, shape3d=True), test)
 
 
-def _recovery() -> Iterator[tuple[str, float, str]]:
+def _recovery() -> Rows:
     """Learned from 100 heads turned up to 60 degrees and read on 100 others, all with 1 pixel of noise."""
     portraits = draw_portraits(200, turn=60)
     truth = np.array([each.points3d for each in portraits])
@@ -50,7 +49,7 @@ def _recovery() -> Iterator[tuple[str, float, str]]:
     yield "drawn heads: 3D shape error after alignment", 100 * np.mean(errors), "% of size"
 
 
-def _constraint(name: str, model: aamkit.Model, labels: aamkit.Labels) -> Iterator[tuple[str, float, str]]:
+def _constraint(name: str, model: aamkit.Model, labels: aamkit.Labels) -> Rows:
     rng, models = np.random.default_rng(0), (model, replace(model, structure=None))
     plain = [(to_grey(load_image(label.image)), label) for label in labels]
     covered = [(_covered(image, label.points, rng), label) for image, label in plain * COVERS]

@@ -1,12 +1,12 @@
 """Radiographs as users have them: skulls as 12-bit MONOCHROME1 DICOM, and lungs as masks."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pydicom
+from harness import DATA, Rows
 
 import aamkit
 from aamkit.core.labels import Labels
@@ -16,18 +16,17 @@ from aamkit.io.masks import read_masks
 from aamkit.shape.correspondence import corresponding_outlines
 from aamkit.shape.outlines import closed_outlines, rasterise
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SKULL_PIXEL = 0.2  # Millimetres.
 LUNG_POINTS = 50
 
 
-def measure() -> Iterator[tuple[str, float, str]]:
+def measure() -> Rows:
     with TemporaryDirectory() as folder:
         yield from skulls(Path(folder))
         yield from lungs(Path(folder))
 
 
-def skulls(folder: Path) -> Iterator[tuple[str, float, str]]:
+def skulls(folder: Path) -> Rows:
     train, test = (aamkit.read_labels(DATA / "skulls" / f"{split}.json") for split in ("train", "test"))
     errors = []
     for learned, tested in (train, test), (as_dicom(train, folder / "train"), as_dicom(test, folder / "test")):
@@ -54,7 +53,7 @@ def as_dicom(labels: Labels, folder: Path) -> Labels:
     return aamkit.read_labels(folder / "labels.json")
 
 
-def lungs(folder: Path) -> Iterator[tuple[str, float, str]]:
+def lungs(folder: Path) -> Rows:
     train, test = (aamkit.read_labels(DATA / "chests" / f"{split}.json") for split in ("train", "test"))
     right_lung = closed_outlines(train.edges)[0]
     for label in train:
