@@ -21,8 +21,8 @@ OWN_RADIUS = 0.025
 LEAST_SAY = 0.3
 # Unless a calibrated verifier vouches for the fitter, its say halves for a point that it puts this far astray.
 ASTRAY = 0.03
-# Likenesses to the remembered subject: below the first it is gone, and from the second it is recognised.
-GONE, RECOGNISED = 0.25, 0.6
+# Likenesses to the remembered subject: gone, enough to bear out another sign, and enough alone.
+GONE, PLAUSIBLE, RECOGNISED = 0.25, 0.42, 0.6
 # Below this confidence a calibrated model rules the object out, however well it matches what was learned.
 RULED_OUT = 0.02
 # The least shares of the object that must be in the frame, and in view.
@@ -58,8 +58,9 @@ class Attempt(NamedTuple):
 
     def trusted(self, model: Model) -> bool:
         """Whether there is good reason to think that the object is there."""
-        ruled_out = model.summary.held_out and self.fit.confidence < RULED_OUT and self.seen.hidden is None
-        return self.holds and (self.fit.found or (self.seen.likeness > RECOGNISED and not ruled_out))
+        ruled_out = model.summary.held_out and self.fit.confidence < RULED_OUT
+        recognised = self.seen.likeness > RECOGNISED and self.seen.support > PLAUSIBLE
+        return self.holds and (self.fit.found or (recognised and not ruled_out))
 
 
 def attempt(

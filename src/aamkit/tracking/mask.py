@@ -153,7 +153,7 @@ def _new_surfaces(scene: Scene, clear: Sequence[Scene], seed: Array, mesh: Array
     smooth = _largest(cv2.morphologyEx(shade, cv2.MORPH_GRADIENT, PAIR)) < EDGE
     surfaces = cv2.connectedComponents(smooth.astype(np.uint8), connectivity=4)[1]
     votes = np.bincount(surfaces.ravel(), 2.0 * new.ravel() - 1)
-    new = np.where(smooth, votes.take(surfaces) > 0, new) & ~mesh
+    new = np.where(smooth, votes[surfaces.astype(int)] > 0, new) & ~mesh
     return np.asarray(new * (new.mean() < MOST_NEW), np.uint8)
 
 
@@ -183,8 +183,10 @@ def _largest(channels: Array) -> Array:
 
 def _joined(seed: Array, candidates: Array) -> Array:
     """The solid parts of the candidates that touch the seed, with their holes filled."""
-    solid = cv2.morphologyEx(cv2.morphologyEx(seed | candidates, cv2.MORPH_CLOSE, THIN), cv2.MORPH_OPEN, WIDE)
-    labels = cv2.connectedComponents(cv2.morphologyEx(seed | solid, cv2.MORPH_CLOSE, WIDE))[1]
+    solid = cv2.morphologyEx(
+        cv2.morphologyEx(np.maximum(seed, candidates), cv2.MORPH_CLOSE, THIN), cv2.MORPH_OPEN, WIDE
+    )
+    labels = cv2.connectedComponents(cv2.morphologyEx(np.maximum(seed, solid), cv2.MORPH_CLOSE, WIDE))[1]
     touching = np.isin(labels, labels[seed > 0]).astype(np.uint8) & (labels > 0)
     outlines = cv2.findContours(touching, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     return cv2.drawContours(touching, outlines, -1, [1], -1)

@@ -32,7 +32,7 @@ FLAT_RELIEF, FLAT_TEXTURE = 0.03, 0.3
 # Within an occluder's convex hull, a pixel is in view only if this much speaks for it.
 CLEARED = 0.4
 # The share of the patch from which a region counts. One that does not touch the rim needs the second.
-SMALLEST, SMALLEST_ISLAND = 0.02, 0.2
+SMALLEST, SMALLEST_ISLAND = 0.02, 0.07
 # A region needs no detail of its own if under the first share shows through, where the subject has the second of its.
 BLANK, DETAIL = 0.2, 0.15
 # The share of the visible pixels that are recognised as a rule.

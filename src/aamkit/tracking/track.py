@@ -1,6 +1,7 @@
 """Following one object from frame to frame: predict, fit, judge, learn, correct."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from aamkit.finding.verifier import WRONG_RADIUS
 from aamkit.fitters.protocol import LOOSE, Refined
 from aamkit.model import REFLECT, SURE, Model
 from aamkit.shape.model import Votes
-from aamkit.tracking.attempt import GONE, RECOGNISED, Attempt, attempt
+from aamkit.tracking.attempt import GONE, PLAUSIBLE, RECOGNISED, Attempt, attempt
 from aamkit.tracking.kalman import KalmanFilter
 from aamkit.tracking.mask import Surroundings
 from aamkit.tracking.state import State
@@ -27,7 +28,17 @@ SUDDEN = 0.2
 # Seconds for which an object is followed without being trusted: in the open, and behind something.
 PATIENCE, HIDDEN_PATIENCE = 1.0, 2.5
 # An object that vanishes within the frame is behind the occluder, if that already hid this share of it.
-MOSTLY_HIDDEN = 0.3
+MOSTLY_HIDDEN = 0.25
+# One that fades with less than this share inside the frame has left.
+WELL_INSIDE = 0.9
+
+
+class _Sighting(NamedTuple):
+    """When the object was seen, and the shares of it that were inside the frame and that were hidden."""
+
+    time: float
+    inside: float
+    hidden: float
 
 
 class Track:
@@ -46,7 +57,7 @@ class Track:
         self._last: Attempt | None = None
         self._filter: KalmanFilter | None = None
         self._surroundings = Surroundings()
-        self._time = self._trusted_at = -np.inf
+        self._time, self._trusted = -np.inf, _Sighting(-np.inf, 0.0, 0.0)
 
     def likeness(self, image: Array, fit: Fit) -> float:
         """How much a fit looks like the remembered subject, up to 1."""
@@ -61,8 +72,8 @@ class Track:
         # The filter starts afresh, so the precision and the cost are only for the 3D pose, which the fit has already.
         refined = Refined(points, Votes.round(points, 1.0).precision, 1.0)
         first = Attempt(refined, fit, self.subject.inspect(view, points), 0)
-        self.held, self._trusted_at = False, time
-        return self._accept(first, time) if first.holds else self.give_up(image, time)
+        self.held = False
+        return self._accept(first, time, trusted=True) if first.holds else self.give_up(image, time)
 
     def follow(self, image: Array, time: float) -> State:
         """The object in the next frame. One that is not held is looked for only where it was last seen."""
@@ -73,16 +84,15 @@ class Track:
             best = self._best(subject, last, image, time)
         else:
             best = attempt(model, subject, last, image, last.refined.points, LOOSE, None)
-        if best.trusted(model) and (self.held or best.seen.likeness > (GONE + RECOGNISED) / 2):
-            self._trusted_at = time
-            return self._accept(best, time)
-        waited = time - self._trusted_at
-        if self.held and best.holds and waited < (PATIENCE if best.seen.hidden is None else HIDDEN_PATIENCE):
-            return self._accept(best, time)
-        behind = last.seen.hidden is not None and last.seen.hidden.mean() > MOSTLY_HIDDEN
-        if not self.lost and behind and last.seen.sight.inside.all() and waited < HIDDEN_PATIENCE:
-            return self._wait(last, image, time)
-        return self.give_up(image, time)
+        if best.trusted(model) and (self.held or best.seen.likeness > PLAUSIBLE):
+            return self._accept(best, time, trusted=True)
+        # What may have become of it is judged by the last trusted frame, as a bad fit invents occluders.
+        then, inside, hidden = self._trusted
+        if self.lost or inside < WELL_INSIDE or time - then > (HIDDEN_PATIENCE if hidden else PATIENCE):
+            return self.give_up(image, time)
+        if self.held and best.holds and (hidden or best.seen.support > GONE):
+            return self._accept(best, time, trusted=False)
+        return self._wait(last, image, time) if hidden > MOSTLY_HIDDEN else self.give_up(image, time)
 
     def give_up(self, image: Array, time: float) -> State:
         """Report the object as lost."""
@@ -108,16 +118,21 @@ class Track:
             best = max(best, other, key=lambda each: each.merit)._replace(iterations=iterations)
         return best
 
-    def _accept(self, result: Attempt, time: float) -> State:
+    def _accept(self, result: Attempt, time: float, trusted: bool) -> State:
         assert self.subject
         model, (refined, fit, seen, iterations) = self._model, result
-        updated = self._trusted_at == time and self.subject.learn(seen, fit.confidence > SURE)
+        if trusted:
+            inside = 1.0 if seen.weights is None else float(seen.sight.inside.mean())
+            self._trusted = _Sighting(time, inside, 0.0 if seen.hidden is None else float(seen.hidden.mean()))
+        updated = trusted and self.subject.learn(seen, fit.confidence > SURE)
         points, solid = self._filtered(refined, fit), fit
         if model.structure and points is not refined.points:
             solid = model.describe(seen.view.pyramid, refined._replace(points=points), fit.mirrored, seen.weights)
         self._last, self._time, self.held, self.lost = result, time, True, False
         # A model that could not be calibrated knows less of the subject than the tracker has learned.
-        confidence = fit.confidence if model.summary.held_out else max(fit.confidence, max(seen.likeness, 0) ** 2)
+        confidence = (
+            fit.confidence if model.summary.held_out else max(fit.confidence, min(max(seen.likeness, 0), 1) ** 2)
+        )
         return State(
             points * REFLECT if fit.mirrored else points.copy(),
             fit.radius.copy(),
