@@ -16,9 +16,9 @@ from aamkit.tracking.view import Sight, View
 
 Adapt: TypeAlias = bool | Literal["always"]
 
-# The first gate: a fit with a larger share of outliers is bad, and so is one with less likeness, whose outliers
+# The first gate: a fit with a larger share of outliers is bad, and so is one with less support, whose outliers
 # may all have been taken for an occluder.
-MOST_OUTLIERS, UNLIKE = 0.1, 0.3
+MOST_OUTLIERS, UNLIKE = 0.1, 0.25
 # The second gate: the basis learns a frame that correlates less than this with its reconstruction.
 EXPLAINED = 0.92
 # After so many bad frames in a row that the trained model is sure of, it is the look that has changed.
@@ -112,7 +112,7 @@ class Subject:
         `sure` is whether the trained model vouches for the fit.
         """
         gated = self.adapt != "always"
-        bad = seen.outliers > MOST_OUTLIERS or seen.likeness < UNLIKE
+        bad = seen.outliers > MOST_OUTLIERS or seen.support < UNLIKE
         self._bad_frames = self._bad_frames + 1 if bad else 0
         if self._bad_frames and not (sure and self._bad_frames > CHANGE_FRAMES) and gated:
             return False
