@@ -26,7 +26,9 @@ LEAST_WINDOWS, MOST_WINDOWS = 800, 2400
 # Scenes and drawn images searched for places that fool the first filter, and how many are taken from each.
 MINED_SCENES, CLUTTER_IMAGES, MINED_PLACES = 20, 10, 24
 # Each round of that finds what fools the filter of the round before.
-ROUNDS = {"fast": 2, "default": 2, "accurate": 4}
+ROUNDS = 2
+# What each preset multiplies those counts of windows and images by.
+EFFORTS = {"fast": 0.4, "default": 1.0, "accurate": 1.5}
 # Fewer such places than this would teach their own quirks.
 LEAST_MINED = 20
 # Ridge penalties, as multiples of the mean variance of a window's values.
@@ -64,14 +66,14 @@ def train_finder(
         rotation: Degrees either way from the mean shape's angle to search.
         mirror: Whether to search for the mirror image too.
         seed: For everything random.
-        preset: The accurate one looks harder for negatives.
+        preset: How many windows and negatives to learn from.
     """
-    rng = np.random.default_rng(seed)
+    rng, effort = np.random.default_rng(seed), EFFORTS[preset]
     coarse, window = Window.round(shape.mean, COARSE_CELLS), Window.round(shape.mean, FINE_CELLS)
-    count = min(max(2 * len(examples), LEAST_WINDOWS), MOST_WINDOWS)
+    count = round(effort * min(max(2 * len(examples), LEAST_WINDOWS), MOST_WINDOWS))
     examples = [examples[i] for i in rng.permutation(len(examples))[:count]]
     objects = [Spot(example.scene, *window.place_of(*shape.pose(example.points))) for example in examples]
-    drawn = [Spot(Pyramid.of(clutter(rng)), complex(1e9), 80 + 0j) for _ in range(CLUTTER_IMAGES)]
+    drawn = [Spot(Pyramid.of(clutter(rng)), complex(1e9), 80 + 0j) for _ in range(round(effort * CLUTTER_IMAGES))]
 
     background = _anywhere(objects, count, rng) + _anywhere(drawn, count // 2, rng)
     near, _ = _displaced(objects, count, NEAR * ROUGH, rng)
@@ -91,9 +93,10 @@ def train_finder(
     )
     scanned: list[Spot] = []
     aligned: list[Spot] = []
-    for turn in range(ROUNDS[preset]):
+    mined = min(round(effort * MINED_SCENES), len(objects))
+    for turn in range(ROUNDS):
         upright = replace(finder, rotation=min(rotation, ANGLE_STEP), mirror=False)
-        scenes = [objects[(turn * MINED_SCENES + i) % len(objects)] for i in range(min(MINED_SCENES, len(objects)))]
+        scenes = [objects[(turn * mined + i) % len(objects)] for i in range(mined)]
         for before, after in _mine(upright, scenes, drawn):
             scanned.append(before)
             aligned.append(after)
@@ -103,7 +106,7 @@ def train_finder(
                 rough=_discriminant(*rough, _Moments(coarse, scanned)),
                 exact=_discriminant(*exact, _Moments(window, aligned)),
             )
-    bests = [places[0].score if places else 0.0 for _, places in lures(finder, CHANCE_IMAGES, rng)]
+    bests = [places[0].score if places else 0.0 for _, places in lures(finder, round(effort * CHANCE_IMAGES), rng)]
     return replace(finder, chance=float(np.quantile(bests, CHANCE_SHARE)))
 
 
