@@ -85,18 +85,20 @@ def vote(
     points: Array,
     votes: Array,
     precision: Array,
+    sharpness: Array,
 ) -> float:
     """Ask each landmark's expert where the landmark is, and write (L, 2) `votes` and (L, 2, 2) `precision`.
 
     `weights` (L, D, H) and `bias` (L, H) make the hidden layer. `heads` (L, OUTPUTS, H + WIDTH) makes the outputs,
-    with their bias in column H. Returns the geometric mean of the votes' standard deviations, in steps.
+    with their bias in column H. `sharpness` (L,) gets the logarithm of each vote's mean precision, in steps.
+    Returns the geometric mean of the votes' standard deviations, in steps.
     """
     pose, length, units = pose_of(mean, points), cells * cells * DIRECTIONS, bias.shape[1]
     a, b = pose[0] * step, pose[1] * step
     frame, grid = np.empty((6, WIDTH), np.float32), np.empty((side, side, WIDTH), np.float32)
     features = np.empty((len(zooms) * length, WIDTH), np.float32)
     flat, hidden, outputs = features.reshape(-1), np.empty(units, np.float32), np.empty(OUTPUTS, np.float32)
-    sharpness = 0.0
+    summed = 0.0
     for first in range(0, len(points), WIDTH):
         for lane in range(WIDTH):
             i = min(first + lane, len(points) - 1)
@@ -117,5 +119,6 @@ def vote(
             p, q, r = np.exp(log_p), np.exp(log_q), outputs[4]
             xx, xy, yy = turn_form(a / (a * a + b * b), b / (a * a + b * b), p * p, p * r, r * r + q * q)
             precision[i, 0, 0], precision[i, 0, 1], precision[i, 1, 0], precision[i, 1, 1] = xx, xy, xy, yy
-            sharpness += log_p + log_q
-    return float(np.exp(-sharpness / (2 * len(points))))
+            sharpness[i] = log_p + log_q
+            summed += sharpness[i]
+    return float(np.exp(-summed / (2 * len(points))))

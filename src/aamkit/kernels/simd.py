@@ -5,7 +5,9 @@ widest registers of the machine at hand. They support + - * / with each other an
 """
 
 import operator
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -21,12 +23,18 @@ _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTS = ir.VectorType(ir.IntType(32), WIDTH)
 # Lets a product and a sum fuse. Unlike full fast-math it leaves NaN its meaning.
 _FUSE = ("contract",)
+# Numba would keep a cached kernel after a change to one that it calls from another file. So names carry this.
+_EDITION = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cached on disk and free of the GIL. Division by zero gives infinity, as in NumPy."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": set(_FUSE)}
-    return cast(Function, numba.njit(no_cfunc_wrapper=True, **options)(function))
+    options = {"no_cfunc_wrapper": True, "nogil": True, "error_model": "numpy", "fastmath": set(_FUSE)}
+    function.__qualname__ += f"_{_EDITION:x}"
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # Neither the installation nor the user's home can be written to.
+        return cast(Function, numba.njit(**options)(function))
 
 
 def padded(count: int, multiple: int = WIDTH) -> int:
@@ -161,7 +169,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 
 @_intrinsic
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
-    """Write WIDTH elements of a C-contiguous float32 array, or of a uint8 array from values in 0 to 255, rounded down."""
+    """Write WIDTH elements of a C-contiguous array: float32, or uint8 from values in 0 to 255, rounded down."""
     if array.layout != "C" or array.dtype not in (types.float32, types.uint8):
         return None
 

@@ -66,14 +66,17 @@ class Cascade:
 
         votes, precision = Votes(np.empty((count, 2)), np.empty((count, 2, 2))), np.empty((count, 2, 2))
         passes = [stage for stage in self.experts if stage.descriptor.step <= reach] or self.experts[-1:]
-        for stage in passes:
-            cost = stage.vote(pyramid, mean, points, votes)
+        sharpness = np.empty((len(passes), count))
+        for stage, row in zip(passes, sharpness, strict=True):
+            cost = stage.vote(pyramid, mean, points, votes, row)
             if weights is not None:
                 votes.precision[:] *= weights.points[:, None, None]
             wanted = precision if stage is passes[-1] else NO_VOTES.precision
             fuse(mean, shape.basis, shape.floor, *votes, self.stiffness, *(prior or NO_VOTES), points, wanted)
             if steps is not None:
                 steps.append(Step(points.copy(), cost))
+        # The doubts of all a landmark's experts foretell its error better than those of the finest alone.
+        precision *= np.exp(sharpness.sum(0) / len(passes) - row)[:, None, None]
         return Refined(points, precision, cost)
 
     def variants(self) -> Iterator[Iterator[Self]]:

@@ -99,12 +99,12 @@ class Experts:
         require_array("the experts' bias", self.bias, np.float32, count, units)
         require_array("the experts' heads", self.heads, np.float32, count, kernels.OUTPUTS, units + WIDTH)
 
-    def vote(self, pyramid: Pyramid, mean: Array, points: Array, votes: Votes) -> float:
-        """Fill `votes` from what lies round `points`, and return their typical deviation in steps."""
+    def vote(self, pyramid: Pyramid, mean: Array, points: Array, votes: Votes, sharpness: Array) -> float:
+        """Fill `votes` and their (L,) `sharpness` from what lies round `points`. Return their deviation in steps."""
         step, side, cells = self.descriptor.step, self.descriptor.side, self.descriptor.cells
         return kernels.vote(
             *(pyramid.pixels, pyramid.levels, mean, step, side, cells, self.zooms),
-            *(self.weights, self.bias, self.heads, points, votes.points, votes.precision),
+            *(self.weights, self.bias, self.heads, points, votes.points, votes.precision, sharpness),
         )
 
 
