@@ -12,7 +12,7 @@ SIDE, MARGIN, DOT = 200, 20, 2
 
 def sketch(caption: str, points: Array, edges: Iterable[tuple[int, int]] = (), radius: Array | None = None) -> str:
     """HTML that shows a caption above (L, 2) points, the edges between them and a ring of each one's radius."""
-    known, marks = np.isfinite(points).all(1), []
+    known, marks = np.isfinite(points.sum(1)), []
     if not known.any():
         return f"<code>{escape(caption)}</code>"
     scale = SIDE / (np.ptp(points[known], axis=0).max() or 1)
