@@ -1,6 +1,5 @@
 """The finder: where in an image the object may be, at what size and angle, and which way round."""
 
-import cmath
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.checks import require, require_array
 from aamkit.core.types import Array
 from aamkit.finding.window import Filter, Window
+from aamkit.kernels import finder as kernels
 from aamkit.kernels.pyramid import COLUMNS, ROWS
 
 # The ratio of one size that is searched to the next, and the degrees from one angle to the next.
@@ -103,15 +103,19 @@ class Finder:
             (score, x, y), (_, size, view) = peaks[i].tolist(), rows[sources[i]]
             yield Place(score + bias, complex(-x if view.mirrored else x, y), size * view.turn, view.mirrored)
 
-    def align(self, pyramid: Pyramid, place: Place) -> Place:
-        """A place moved onto what it shows and scored there."""
-        _, middle, factor, mirrored = place
-        pyramid = pyramid.mirrored() if mirrored else pyramid
-        for _ in range(ALIGNMENTS):
-            values = self.window.describe(pyramid, middle, factor)
-            x, y, growth, turn = np.tanh(self.correction[:, :-1] @ values + self.correction[:, -1]).tolist()
-            middle, factor = middle + factor * complex(x, y), factor * cmath.exp(complex(growth, turn))
-        return Place(self.score(pyramid, middle, factor), middle, factor, mirrored)
+    def align(self, pyramid: Pyramid, places: list[Place]) -> list[Place]:
+        """Places moved onto what they show, and scored there."""
+        rows, window = np.array(places, complex).reshape(-1, 4), self.window
+        for mirrored in {place.mirrored for place in places}:
+            seen, side = pyramid.mirrored() if mirrored else pyramid, rows[:, 3] == mirrored
+            some = rows[side]
+            kernels.align(seen.pixels, seen.levels, window.layout, window.across, self._maps, ALIGNMENTS, some)
+            rows[side] = some
+        return [Place(score.real, middle, factor, bool(side)) for score, middle, factor, side in rows.tolist()]
+
+    @cached_property
+    def _maps(self) -> Array:
+        return np.vstack([self.correction, self.exact])
 
     def score(self, pyramid: Pyramid, middle: complex, factor: complex) -> float:
         """How much an aligned place looks like the object: about 1 if it is, and 0 for the background."""
@@ -119,7 +123,7 @@ class Finder:
 
     def candidates(self, pyramid: Pyramid, peaks: Iterable[Place]) -> list[Place]:
         """The distinct aligned places that are worth a fit, best first, out of some peaks of a scan."""
-        aligned = [self.align(pyramid, place) for place in distinct(list(peaks))]
+        aligned = self.align(pyramid, distinct(list(peaks)))
         return distinct(sorted((place for place in aligned if place.score > LEAST_SCORE), key=lambda p: -p.score))
 
     def start(self, place: Place) -> Array:

@@ -178,7 +178,7 @@ def _mine(finder: Finder, objects: list[Spot], drawn: list[Spot]) -> Iterator[tu
         first, last = area_of(scene)
         sizes = sizes_between(max(abs(factor) / 3, abs(last - first) / 12), abs(last - first))
         for place in distinct(list(islice(finder.scan(scene, sizes), 2 * MINED_PLACES)))[:MINED_PLACES]:
-            moved = finder.align(scene, place)
+            [moved] = finder.align(scene, [place])
             part = abs(moved.middle - middle) < 0.3 * abs(factor) and abs(moved.factor) < 0.6 * abs(factor)
             other = moved.score < likely and not same(middle, factor, moved.middle, moved.factor)
             if i >= len(objects) or part or other:

@@ -66,7 +66,7 @@ class Window:
         return math.ceil(float(abs(self.cells).max()))
 
     @cached_property
-    def _layout(self) -> tuple[complex, int, int, Array]:
+    def layout(self) -> tuple[complex, int, int, Array]:
         """The corner, rows and columns of the least grid that describes it, and where its values lie in that."""
         left, top, width, height = map(int, bounding_box(as_points(self.cells)))
         corner, rows, columns = complex(left - 1, top - 1), height + 3, width + 3
@@ -80,7 +80,7 @@ class Window:
 
     def describe(self, pyramid: Pyramid, middle: complex, factor: complex) -> Array:
         """The float32 values of the window at a place."""
-        corner, rows, columns, inside = self._layout
+        corner, rows, columns, inside = self.layout
         step = factor / self.across
         return _grid(pyramid, middle + step * corner, step, rows, columns).take(inside)
 

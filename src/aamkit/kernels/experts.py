@@ -42,7 +42,7 @@ def describe_disturbed(
     pixels: Array,
     levels: Array,
     frames: Array,
-    step: float,
+    steps: Array,
     side: int,
     cells: int,
     zooms: Array,
@@ -54,14 +54,15 @@ def describe_disturbed(
 ) -> None:
     """Write byte descriptors for the listed `blocks` of `frames` (B, 6, WIDTH) into `out` (B * WIDTH, D).
 
-    Block `b` is disturbed by `disturbances[picks[b]]`, with the noise that starts at `picks[b]`.
+    Block `b` is read from the level for `steps[b]`, and disturbed by `disturbances[picks[b]]` and the noise that
+    starts at `picks[b]`.
     """
     length = cells * cells * DIRECTIONS
     grid, disturbed = np.empty((side, side, WIDTH), np.float32), np.empty((side, side, WIDTH), np.float32)
     features, packed = np.empty((out.shape[1], WIDTH), np.float32), np.empty((out.shape[1], WIDTH), np.uint8)
     for b in blocks:
         for z in range(len(zooms)):
-            sample_grid(pixels, levels, frames[b], step, zooms[z], grid)
+            sample_grid(pixels, levels, frames[b], steps[b], zooms[z], grid)
             _disturb(grid, zooms[z], disturbances[picks[b]], noise, picks[b] + z * WIDTH, disturbed)
             histograms(disturbed, cells, features, z * length)
         for d in range(len(features)):

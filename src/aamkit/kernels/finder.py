@@ -83,6 +83,47 @@ def describe(pixels: Array, levels: Array, x: float, y: float, a: float, b: floa
 
 
 @kernel
+def align(
+    pixels: Array,
+    levels: Array,
+    layout: tuple[complex, int, int, Array],
+    across: int,
+    maps: Array,
+    rounds: int,
+    places: Array,
+) -> None:
+    """Correct and then score each row (score, middle, factor) of complex `places`, in place.
+
+    Args:
+        pixels: Of a pyramid.
+        levels: Of that pyramid.
+        layout: A window's corner, rows and columns, and the D places of its values in the flat grid.
+        across: The window's cells across the object.
+        maps: (5, D + 1) from the values to the shift, the logarithm of the factor, and the score; constants last.
+        rounds: How many corrections to make.
+        places: (N, 3) or wider.
+    """
+    corner, rows, columns, inside = layout
+    outputs = np.empty(len(maps))
+    for place in places:
+        for done in range(rounds + 1):
+            step = place[2] * (1 / across)
+            at = place[1] + step * corner
+            grid = describe(pixels, levels, at.real, at.imag, step.real, step.imag, rows, columns).ravel()
+            x = y = growth = turn = score = np.float32(0)
+            for d in range(len(inside)):
+                value = grid[np.uintp(inside[d])]
+                x, y, growth = x + maps[0, d] * value, y + maps[1, d] * value, growth + maps[2, d] * value
+                turn, score = turn + maps[3, d] * value, score + maps[4, d] * value
+            place[0] = score + maps[4, -1]
+            if done < rounds:
+                for k, amount in enumerate((x, y, growth, turn)):
+                    outputs[k] = np.tanh(amount + maps[k, -1])
+                place[1] += place[2] * complex(outputs[0], outputs[1])
+                place[2] *= np.exp(complex(outputs[2], outputs[3]))
+
+
+@kernel
 def peaks(grid: Array, rows: int, columns: int, side: int, taps: Array, weights: Array, least: float) -> Array:
     """Rows of (score, column, row) for each local maximum above `least` of a filter slid over a grid.
 

@@ -19,6 +19,8 @@ OFFSETS = (0.7, 3.7)
 TURN, SCALE, SHEAR = 0.09, 0.08, 0.05
 # The share of views that are partly hidden, which teaches an expert to doubt them.
 HIDDEN = 0.1
+# The share of views that show the object as if it were only so many pixels across, as in video or out of focus.
+BLURRED, BLURRED_SIZES = 0.25, (40.0, 140.0)
 # The most noise added to a view, in grey levels.
 NOISE_LEVEL = 2.0
 # Adam's highest rate, and its weight decay.
@@ -108,11 +110,13 @@ def train_experts(lesson: Lesson, descriptor: Descriptor, zooms: Array, course: 
         owners = np.concatenate([np.resize(rng.permutation(pool), blocks) for pool in pools])
         frames, offsets = _frames(as_complex(points)[owners, np.repeat(landmarks, blocks)], steps[owners], rng)
         order, picks = np.argsort(owners, kind="stable"), rng.integers(TABLE, size=len(owners))
+        coarsest = np.where(rng.random(len(owners)) < BLURRED, 1 / rng.uniform(*BLURRED_SIZES, len(owners)), 0)
+        grain = abs(steps[owners]) * np.maximum(coarsest / descriptor.step, 1)
         features = np.empty((len(owners) * WIDTH, length), np.uint8)
         for part in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
-            pyramid, step = examples[owners[part[0]]].pyramid, abs(steps[owners[part[0]]])
+            pyramid = examples[owners[part[0]]].pyramid
             kernels.describe_disturbed(
-                *(pyramid.pixels, pyramid.levels, frames, step, descriptor.side, descriptor.cells, zooms),
+                *(pyramid.pixels, pyramid.levels, frames, grain, descriptor.side, descriptor.cells, zooms),
                 *(disturbances, noise, picks, part, features),
             )
         features[:, HINT] = np.repeat(HINT_BYTE * relabelled[owners], WIDTH)
