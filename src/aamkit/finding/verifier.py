@@ -15,7 +15,7 @@ from aamkit.appearance.warp import Warp
 from aamkit.core.checks import require, require_array
 from aamkit.core.types import Array
 from aamkit.finding.finder import Finder
-from aamkit.fitters.protocol import Refined, Weights
+from aamkit.fitters.protocol import ALL_TRUSTED, Refined, Weights
 from aamkit.kernels import verifier as kernels
 from aamkit.kernels.posterior import pose_of
 from aamkit.shape.model import ShapeModel
@@ -36,7 +36,6 @@ AROUND = 2
 DOUBTS = 4
 # No doubt is higher than this.
 UNHEARD_OF = 100.0
-ALL_TRUSTED = np.empty(0)
 
 
 class Signs(NamedTuple):

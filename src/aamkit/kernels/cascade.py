@@ -1,11 +1,11 @@
-"""One pass of each kind of the cascade's stages."""
+"""Running the cascade's stages. A whole series is one call, so that threads seldom wait for the GIL."""
 
 import numpy as np
 
 from aamkit.core.types import Array
 from aamkit.kernels.descriptor import DIRECTIONS, histograms, sample_grid
 from aamkit.kernels.linear import BLOCK_COLUMNS
-from aamkit.kernels.posterior import Similarity, pose_of, turn_form
+from aamkit.kernels.posterior import Similarity, fuse, pose_of, turn_form
 from aamkit.kernels.simd import WIDTH, kernel, load, maximum, splat, store, total
 
 # An expert gives an offset (x, y) in steps, and R = [[exp(p), r], [0, exp(q)]], with R'R the offset's precision.
@@ -56,22 +56,40 @@ def describe_anchors(
 
 
 @kernel
-def regress(features: Array, weights: Array, bias: Array, moves: Array, mean: Array, points: Array) -> None:
-    """Move `points` by `moves @ (features @ weights + bias)`, where `moves` (2 L, H) is in the model's frame."""
-    a, b, _, _ = pose_of(mean, points)
-    amounts = np.empty(bias.shape[1], np.float32)
-    _layer(weights, bias, 0, features, 0, 1, amounts)
-    for i in range(len(points)):
-        u = v = splat(0)
-        for j in range(0, len(amounts), WIDTH):
-            u += load(moves, (2 * i, j)) * load(amounts, j)
-            v += load(moves, (2 * i + 1, j)) * load(amounts, j)
-        points[i, 0] += a * total(u) - b * total(v)
-        points[i, 1] += b * total(u) + a * total(v)
+def run_coarse(
+    pixels: Array,
+    levels: Array,
+    mean: Array,
+    anchors: Array,
+    steps: Array,
+    side: int,
+    cells: int,
+    weights: Array,
+    bias: Array,
+    moves: Array,
+    points: Array,
+) -> Array:
+    """Move `points` by `moves[k] @ (features @ weights[k] + bias[k])` for each stage k, and give them after each.
+
+    `moves` (S, 2 L, H) is in the model's frame.
+    """
+    trace, amounts = np.empty((len(steps), len(points), 2)), np.empty(bias.shape[1], np.float32)
+    for k in range(len(steps)):
+        a, b, _, _ = pose_of(mean, points)
+        features = describe_anchors(pixels, levels, mean, anchors, steps[k], side, cells, points)
+        _layer(weights, bias, k, features, 0, 1, amounts)
+        for i in range(len(points)):
+            u = v = splat(0)
+            for j in range(0, len(amounts), WIDTH):
+                u += load(moves, (k, 2 * i, j)) * load(amounts, j)
+                v += load(moves, (k, 2 * i + 1, j)) * load(amounts, j)
+            trace[k, i, 0] = points[i, 0] = points[i, 0] + a * total(u) - b * total(v)
+            trace[k, i, 1] = points[i, 1] = points[i, 1] + b * total(u) + a * total(v)
+    return trace
 
 
 @kernel
-def vote(
+def _vote(
     pixels: Array,
     levels: Array,
     mean: Array,
@@ -86,19 +104,17 @@ def vote(
     votes: Array,
     precision: Array,
     sharpness: Array,
-) -> float:
+) -> None:
     """Ask each landmark's expert where the landmark is, and write (L, 2) `votes` and (L, 2, 2) `precision`.
 
     `weights` (L, D, H) and `bias` (L, H) make the hidden layer. `heads` (L, OUTPUTS, H + WIDTH) makes the outputs,
     with their bias in column H. `sharpness` (L,) gets the logarithm of each vote's mean precision, in steps.
-    Returns the geometric mean of the votes' standard deviations, in steps.
     """
     pose, length, units = pose_of(mean, points), cells * cells * DIRECTIONS, bias.shape[1]
     a, b = pose[0] * step, pose[1] * step
     frame, grid = np.empty((6, WIDTH), np.float32), np.empty((side, side, WIDTH), np.float32)
     features = np.empty((len(zooms) * length, WIDTH), np.float32)
     flat, hidden, outputs = features.reshape(-1), np.empty(units, np.float32), np.empty(OUTPUTS, np.float32)
-    summed = 0.0
     for first in range(0, len(points), WIDTH):
         for lane in range(WIDTH):
             i = min(first + lane, len(points) - 1)
@@ -120,5 +136,54 @@ def vote(
             xx, xy, yy = turn_form(a / (a * a + b * b), b / (a * a + b * b), p * p, p * r, r * r + q * q)
             precision[i, 0, 0], precision[i, 0, 1], precision[i, 1, 0], precision[i, 1, 1] = xx, xy, xy, yy
             sharpness[i] = log_p + log_q
-            summed += sharpness[i]
-    return float(np.exp(-summed / (2 * len(points))))
+
+
+@kernel
+def run_experts(
+    pixels: Array,
+    levels: Array,
+    shape: tuple[Array, Array, float],
+    steps: Array,
+    side: int,
+    cells: int,
+    zooms: Array,
+    networks: tuple[Array, Array, Array],
+    stiffness: float,
+    trust: Array,
+    prior: tuple[Array, Array],
+    points: Array,
+) -> tuple[Array, Array, Array]:
+    """Replace `points` by the posterior of each stage's votes in turn.
+
+    `shape` is a mean, basis and floor. `networks` are `_vote`'s weights, bias and heads, each with a first axis of
+    stages. `trust` (L,) weighs the votes, unless it is empty.
+
+    Returns:
+        The (S, L, 2) points after each stage; the (S,) geometric mean of its votes' deviations, in steps; and the
+        (L, 2, 2) precision of the last points.
+    """
+    (mean, basis, floor), (weights, bias, heads), count = shape, networks, len(points)
+    trace, costs, precision = np.empty((len(steps), count, 2)), np.zeros(len(steps)), np.empty((count, 2, 2))
+    votes, claims, sharpness, usual = np.empty((count, 2)), np.empty((count, 2, 2)), np.empty(count), np.zeros(count)
+    for k in range(len(steps)):
+        layers = weights[k], bias[k], heads[k]
+        _vote(pixels, levels, mean, steps[k], side, cells, zooms, *layers, points, votes, claims, sharpness)
+        for i in range(min(len(trust), count)):
+            _scale(claims, i, trust[i])
+        wanted = precision[: count if k == len(steps) - 1 else 0]
+        fuse(mean, basis, floor, votes, claims, stiffness, prior[0], prior[1], points, wanted)
+        for i in range(count):
+            trace[k, i, 0], trace[k, i, 1] = points[i, 0], points[i, 1]
+            costs[k] -= sharpness[i] / (2 * count)
+            usual[i] += sharpness[i] / len(steps)
+        costs[k] = np.exp(costs[k])
+    # The doubts of all a landmark's experts foretell its error better than those of the finest alone.
+    for i in range(count):
+        _scale(precision, i, np.exp(usual[i] - sharpness[i]))
+    return trace, costs, precision
+
+
+@kernel
+def _scale(precision: Array, i: int, factor: float) -> None:
+    for j in range(4):
+        precision[i, j // 2, j % 2] *= factor

@@ -1,12 +1,11 @@
 """Training the coarse stages, each on what the one before leaves wrong."""
 
-from collections.abc import Iterator, Sequence
-
 import numpy as np
 
 from aamkit.core.types import Array
-from aamkit.fitters.cascade.stages import Coarse, Descriptor, describe_anchors, quantise
+from aamkit.fitters.cascade.stages import Coarse, Descriptor, quantise
 from aamkit.fitters.protocol import BOX_SCALE, BOX_SHIFT, Lesson
+from aamkit.kernels.cascade import describe_anchors
 from aamkit.kernels.linear import BLOCK_COLUMNS
 from aamkit.kernels.simd import WIDTH
 from aamkit.shape.model import ShapeModel
@@ -55,8 +54,8 @@ def _loose_starts(shape: ShapeModel, truths: Array, turn: float, rng: np.random.
     return _jolt(starts, slack * BOX_SHIFT * sides.mean(1, keepdims=True), slack * BOX_SCALE, angle, rng)
 
 
-def train_coarse(lesson: Lesson, descriptors: Sequence[Descriptor], count: int) -> Iterator[Coarse]:
-    """A stage for each descriptor, learned from `count` starts."""
+def train_coarse(lesson: Lesson, descriptor: Descriptor, steps: Array, count: int) -> Coarse:
+    """A stage for each step, learned from `count` starts."""
     from scipy.linalg import cho_factor, cho_solve
 
     shape, rng = lesson.shape, np.random.default_rng(lesson.seed)
@@ -69,21 +68,25 @@ def train_coarse(lesson: Lesson, descriptors: Sequence[Descriptor], count: int) 
     shapes = _loose_starts(shape, truths, lesson.turn, rng)
     distinct = len({example.index for example in examples})
 
-    for descriptor in descriptors:
+    stages = []
+    for step in steps.tolist():
         factor = similarity(shape.mean, shapes)[0]
         targets = (as_points(as_complex(truths - shapes) / factor).reshape(count, -1) @ axes).astype(np.float32)
         features = np.empty((count, WIDTH * descriptor.length), np.float32)
         for row, pyramid, points in zip(features, pyramids, shapes, strict=True):
-            row[:] = describe_anchors(descriptor, anchors, pyramid, shape.mean, points)
+            row[:] = describe_anchors(
+                pyramid.pixels, pyramid.levels, shape.mean, anchors, step, descriptor.side, descriptor.cells, points
+            )
         centre = features.mean(0)
         features -= centre
         gram = features.T @ features
         gram[np.diag_indices_from(gram)] += count * (RIDGE / distinct + RIDGE_FLOOR)
         weights, scale = quantise(cho_solve(cho_factor(gram, overwrite_a=True), features.T @ targets))
         bias = targets.mean(0) / scale - centre @ weights
-        yield Coarse(descriptor, anchors, weights[None], bias[None], np.ascontiguousarray(axes * scale))
+        stages.append((weights, bias, axes * scale))
 
         moved = (features @ (weights * scale) + targets.mean(0)) @ axes.T
         shapes = shapes + as_points(as_complex(moved.reshape(shapes.shape)) * factor)
-        setback = SETBACK * descriptor.step * rng.exponential(size=factor.shape)
+        setback = SETBACK * step * rng.exponential(size=factor.shape)
         shapes = _jolt(shapes, setback * abs(factor), 2 * setback, 2 * setback * rng.normal(size=factor.shape), rng)
+    return Coarse(descriptor, anchors, steps, *map(np.array, zip(*stages, strict=True)))

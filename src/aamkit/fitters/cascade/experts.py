@@ -1,4 +1,4 @@
-"""Training a stage of experts, each on displaced and disturbed views of its landmark."""
+"""Training the experts, each on displaced and disturbed views of its landmark."""
 
 from dataclasses import dataclass
 
@@ -92,12 +92,23 @@ def _learn(features: Array, offsets: Array, course: Course, rng: np.random.Gener
     return weights, bias / scale - centre @ weights, heads
 
 
-def train_experts(lesson: Lesson, descriptor: Descriptor, zooms: Array, course: Course, stage: int) -> Experts:
-    """An expert for each landmark, trained where that landmark is known."""
+def train_experts(lesson: Lesson, descriptor: Descriptor, zooms: Array, steps: Array, course: Course) -> Experts:
+    """A stage of experts for each step."""
+    stages = []
+    for stage, step in enumerate(steps.tolist()):
+        stages.append(_train_stage(lesson, descriptor, zooms, step, course, stage))
+        lesson.progress((stage + 1) / len(steps))
+    return Experts(descriptor, zooms, steps, *map(np.array, zip(*stages, strict=True)))
+
+
+def _train_stage(
+    lesson: Lesson, descriptor: Descriptor, zooms: Array, step: float, course: Course, stage: int
+) -> list[Array]:
+    """The weights, bias and heads of an expert for each landmark, trained where that landmark is known."""
     examples, rng = lesson.examples, np.random.default_rng([lesson.seed, stage])
     points, known = np.array([e.points for e in examples]), np.array([e.known for e in examples])
     relabelled = np.array([example.relabelled for example in examples])
-    steps = similarity(lesson.shape.mean, points)[0][:, 0] * descriptor.step
+    steps = similarity(lesson.shape.mean, points)[0][:, 0] * step
     blocks, length = course.views // WIDTH, len(zooms) * descriptor.length
     disturbances = _disturbances(descriptor.side, rng)
     noise = rng.standard_normal(TABLE + (descriptor.side**2 + len(zooms)) * WIDTH, np.float32)
@@ -111,7 +122,7 @@ def train_experts(lesson: Lesson, descriptor: Descriptor, zooms: Array, course: 
         frames, offsets = _frames(as_complex(points)[owners, np.repeat(landmarks, blocks)], steps[owners], rng)
         order, picks = np.argsort(owners, kind="stable"), rng.integers(TABLE, size=len(owners))
         coarsest = np.where(rng.random(len(owners)) < BLURRED, 1 / rng.uniform(*BLURRED_SIZES, len(owners)), 0)
-        grain = abs(steps[owners]) * np.maximum(coarsest / descriptor.step, 1)
+        grain = abs(steps[owners]) * np.maximum(coarsest / step, 1)
         features = np.empty((len(owners) * WIDTH, length), np.uint8)
         for part in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
             pyramid = examples[owners[part[0]]].pyramid
@@ -124,4 +135,4 @@ def train_experts(lesson: Lesson, descriptor: Descriptor, zooms: Array, course: 
         return [_learn(*view, course, rng) for view in views]
 
     groups = in_threads(train_group, range(0, points.shape[1], GROUP), lesson.jobs)
-    return Experts(descriptor, zooms, *map(np.array, zip(*(e for group in groups for e in group), strict=True)))
+    return list(map(np.array, zip(*(expert for group in groups for expert in group), strict=True)))

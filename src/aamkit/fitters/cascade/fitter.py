@@ -11,8 +11,8 @@ from aamkit.core.checks import require
 from aamkit.core.fit import Step
 from aamkit.core.types import Array
 from aamkit.fitters.cascade.stages import Coarse, Experts
-from aamkit.fitters.protocol import LOOSE, Refined, Weights
-from aamkit.kernels.posterior import fuse
+from aamkit.fitters.protocol import ALL_TRUSTED, LOOSE, Refined, Weights
+from aamkit.kernels.cascade import run_coarse, run_experts
 from aamkit.shape.model import NO_VOTES, ShapeModel, Votes
 
 # A stage of experts is skipped if the start is nearer than this many of its steps.
@@ -26,24 +26,24 @@ class Cascade:
 
     Attributes:
         shape: The prior over shapes.
-        coarse: Applied in order.
-        experts: Coarsest first.
+        coarse: Bring a loose start near.
+        experts: Place each landmark.
         stiffness: How many times less the votes count than they claim.
     """
 
     shape: ShapeModel
-    coarse: tuple[Coarse, ...]
-    experts: tuple[Experts, ...]
+    coarse: Coarse
+    experts: Experts
     stiffness: float
 
     def __post_init__(self) -> None:
-        counts = [len(stage.moves) / 2 for stage in self.coarse] + [len(stage.weights) for stage in self.experts]
-        require(self.experts and set(counts) == {len(self.shape.mean)}, "the cascade's stages do not suit its shape")
+        counts = {self.coarse.moves.shape[1] / 2, self.experts.weights.shape[1], len(self.shape.mean)}
+        require(len(counts) == 1, "the cascade's stages do not suit its shape")
         require(self.stiffness > 0, "the cascade's stiffness is not positive")
 
     @property
     def finest(self) -> float:
-        return self.experts[-1].descriptor.step
+        return float(self.experts.steps[-1])
 
     def refine(
         self,
@@ -55,32 +55,34 @@ class Cascade:
         spread: float = LOOSE,
         steps: list[Step] | None = None,
     ) -> Refined:
-        shape, points = self.shape, start.copy()
-        mean, count = shape.mean, len(points)
-        reach = spread / REACH
-        if reach > self.experts[0].descriptor.step:
-            for coarse in self.coarse:
-                coarse.move(pyramid, mean, points)
-                if steps is not None:
-                    steps.append(Step(points.copy(), np.nan))
-
-        votes, precision = Votes(np.empty((count, 2)), np.empty((count, 2, 2))), np.empty((count, 2, 2))
-        passes = [stage for stage in self.experts if stage.descriptor.step <= reach] or self.experts[-1:]
-        sharpness = np.empty((len(passes), count))
-        for stage, row in zip(passes, sharpness, strict=True):
-            cost = stage.vote(pyramid, mean, points, votes, row)
-            if weights is not None:
-                votes.precision[:] *= weights.points[:, None, None]
-            wanted = precision if stage is passes[-1] else NO_VOTES.precision
-            fuse(mean, shape.basis, shape.floor, *votes, self.stiffness, *(prior or NO_VOTES), points, wanted)
+        shape, coarse, experts, points = self.shape, self.coarse, self.experts, start.copy()
+        first = sum(step > spread / REACH for step in experts.steps[:-1].tolist())
+        if not first:
+            side, cells = coarse.descriptor.side, coarse.descriptor.cells
+            trace = run_coarse(
+                *(pyramid.pixels, pyramid.levels, shape.mean, coarse.anchors, coarse.steps, side, cells),
+                coarse.weights,
+                coarse.bias,
+                coarse.moves,
+                points,
+            )
             if steps is not None:
-                steps.append(Step(points.copy(), cost))
-        # The doubts of all a landmark's experts foretell its error better than those of the finest alone.
-        precision *= np.exp(sharpness.sum(0) / len(passes) - row)[:, None, None]
-        return Refined(points, precision, cost)
+                steps += [Step(each, np.nan) for each in trace]
+        trace, costs, precision = run_experts(
+            *(pyramid.pixels, pyramid.levels, (shape.mean, shape.basis, shape.floor), experts.steps[first:]),
+            *(experts.descriptor.side, experts.descriptor.cells, experts.zooms),
+            (experts.weights[first:], experts.bias[first:], experts.heads[first:]),
+            self.stiffness,
+            ALL_TRUSTED if weights is None else np.array(weights.points, float),
+            ((prior or NO_VOTES).points, (prior or NO_VOTES).precision),
+            points,
+        )
+        if steps is not None:
+            steps += map(Step, trace, costs.tolist())
+        return Refined(points, precision, float(costs[-1]))
 
     def variants(self) -> Iterator[Iterator[Self]]:
         yield (replace(self, stiffness=stiffness) for stiffness in STIFFNESSES)
         # Blurred images and rough labels have nothing to teach the finest stages.
-        count = len(self.experts)
-        yield (replace(self, experts=self.experts[:kept]) for kept in (count, count - count // 3))
+        count = len(self.experts.steps)
+        yield (replace(self, experts=self.experts.first(kept)) for kept in (count, count - count // 3))

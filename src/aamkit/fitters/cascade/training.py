@@ -56,7 +56,7 @@ DENSE_PLANS: dict[Preset, Plan] = {
     "default": replace(PLANS["default"], experts=(50, 320, 10), side=22, zooms=(1.0,)),
     "accurate": replace(PLANS["accurate"], experts=(40, 340, 18), side=22, zooms=(1.0,), views=(12000, 32000)),
 }
-COARSE_SIDE, COARSE_CELLS, EXPERT_CELLS = 14, 3, 4
+COARSE, EXPERT_CELLS = Descriptor(14, 3), 4
 EPOCHS = 4
 # For sets too small to hold images out.
 UNTUNED_STIFFNESS = 4.0
@@ -72,7 +72,7 @@ def _expert_steps(lesson: Lesson, plan: Plan) -> Array:
     """The step of each stage of experts, as a share of the object's size."""
     first, last, count = plan.experts
     if isinstance(lesson.tuned, Cascade):
-        return np.array([stage.descriptor.step for stage in lesson.tuned.experts])
+        return lesson.tuned.experts.steps
     pixel = np.median([1 / e.pyramid.levels[0, GAIN_Y] / lesson.shape.size(e.points) for e in lesson.examples])
     finest = max(1 / last, LEAST_PIXELS * pixel)
     return np.geomspace(max(1 / first, 3 * finest), finest, count)
@@ -82,16 +82,11 @@ def train_cascade(lesson: Lesson, options: CascadeOptions) -> Cascade:
     """Train the stages of the lesson's preset."""
     plan = (DENSE_PLANS if len(lesson.shape.mean) > MANY_LANDMARKS else PLANS)[lesson.preset]
     share = DRAFT_SHARE if lesson.draft else 1.0
-    descriptors = [Descriptor(1 / parts, COARSE_SIDE, COARSE_CELLS) for parts in plan.coarse]
-    coarse = tuple(train_coarse(lesson, descriptors, round(share * plan.starts)))
+    coarse = train_coarse(lesson, COARSE, 1 / np.array(plan.coarse), round(share * plan.starts))
 
     wanted = max(VIEWS_PER_EXAMPLE * len(lesson.examples), plan.views[0] * FEW_EXPERTS / len(lesson.shape.mean))
     views = np.clip(wanted, *plan.views) * share
     course, steps = Course(plan.units, padded(int(views), BATCH), EPOCHS), _expert_steps(lesson, plan)
-    experts = []
-    for stage, step in enumerate(steps.tolist()):
-        descriptor = Descriptor(step, plan.side, EXPERT_CELLS)
-        experts.append(train_experts(lesson, descriptor, np.array(plan.zooms), course, stage))
-        lesson.progress((stage + 1) / len(steps))
+    experts = train_experts(lesson, Descriptor(plan.side, EXPERT_CELLS), np.array(plan.zooms), steps, course)
     stiffness = lesson.tuned.stiffness if isinstance(lesson.tuned, Cascade) else UNTUNED_STIFFNESS
-    return Cascade(lesson.shape, coarse, tuple(experts), stiffness)
+    return Cascade(lesson.shape, coarse, experts, stiffness)
