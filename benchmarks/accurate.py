@@ -1,6 +1,6 @@
-"""The `accurate` preset on every real set, and menpofit's error there."""
+"""The `accurate` preset on every real set."""
 
-from harness import DATA, Rows, cases, from_boxes, peer, timed, trained
+from harness import Rows, cases, from_boxes, timed, trained
 from peers import SETS
 
 
@@ -12,6 +12,3 @@ def measure() -> Rows:
         yield f"{name}/{split}, accurate: fit", ms, "ms"
         yield f"{name}/{split}, accurate: training", seconds, "s"
         yield f"{name}/{split}, accurate: file", len(model.to_bytes()) / 1e6, "MB"
-        if menpofit := peer("menpofit", name, DATA / name / f"{split}.json"):
-            yield f"{name}/{split}, menpofit: mean", menpofit["mean"], "error"
-            yield f"{name}/{split}, menpofit: fit", menpofit["fit_ms"], "ms"

@@ -97,7 +97,7 @@ def train(
         def doubled(some: list[Example]) -> list[Example]:
             return some if partners is None else some + [example.mirrored(partners) for example in some]
 
-        everything, mirror = doubled(examples), mixed if mirror is None else mirror
+        everything, mirror = doubled(examples), mixed if mirror is None else bool(mirror)
         shapes = np.array([example.points for example in everything])
         rank = RANKS[preset] * (1 + (len(labels.names) > 100))
         shape = train_shape(shapes, rank)
@@ -108,7 +108,7 @@ def train(
         turn = min(max(rotation, ROTATION_MARGIN), START_REACH)
         finder = train_finder(everything, shape, rotation, mirror, seed, preset)
         summary = Summary(
-            len(examples), symmetric=partners is not None, recipe=json.dumps(recipe | options, default=float)
+            len(examples), symmetric=partners is not None, recipe=json.dumps(recipe | options, default=np.generic.item)
         )
 
         def build(some: list[Example], draft: bool, tuned: Fitter | None, report: Callable[[float], None]) -> Model:

@@ -32,6 +32,7 @@ class Plan:
         zooms: The multiples of its step at which an expert looks.
         units: In an expert's hidden layer.
         views: The least and the most that an expert learns from.
+        epochs: How often it sees each.
     """
 
     coarse: tuple[int, ...]
@@ -41,6 +42,7 @@ class Plan:
     zooms: tuple[float, ...]
     units: int
     views: tuple[int, int]
+    epochs: int = 4
 
 
 PLANS: dict[Preset, Plan] = {
@@ -53,11 +55,10 @@ PLANS: dict[Preset, Plan] = {
 MANY_LANDMARKS = 100
 DENSE_PLANS: dict[Preset, Plan] = {
     "fast": PLANS["fast"],
-    "default": replace(PLANS["default"], experts=(50, 320, 10), side=22, zooms=(1.0,)),
+    "default": replace(PLANS["default"], experts=(50, 320, 10), side=22, zooms=(1.0,), epochs=6),
     "accurate": replace(PLANS["accurate"], experts=(40, 340, 18), side=22, zooms=(1.0,), views=(12000, 32000)),
 }
 COARSE, EXPERT_CELLS = Descriptor(14, 3), 4
-EPOCHS = 4
 # For sets too small to hold images out.
 UNTUNED_STIFFNESS = 4.0
 # An expert gets this many views of each example. Fewer experts than the second number share the views of that many.
@@ -86,7 +87,7 @@ def train_cascade(lesson: Lesson, options: CascadeOptions) -> Cascade:
 
     wanted = max(VIEWS_PER_EXAMPLE * len(lesson.examples), plan.views[0] * FEW_EXPERTS / len(lesson.shape.mean))
     views = np.clip(wanted, *plan.views) * share
-    course, steps = Course(plan.units, padded(int(views), BATCH), EPOCHS), _expert_steps(lesson, plan)
+    course, steps = Course(plan.units, padded(int(views), BATCH), plan.epochs), _expert_steps(lesson, plan)
     experts = train_experts(lesson, Descriptor(plan.side, EXPERT_CELLS), np.array(plan.zooms), steps, course)
     stiffness = lesson.tuned.stiffness if isinstance(lesson.tuned, Cascade) else UNTUNED_STIFFNESS
     return Cascade(lesson.shape, coarse, experts, stiffness)
