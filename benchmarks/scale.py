@@ -21,6 +21,7 @@ def measure() -> Rows:
     for count in (5, 50, 500, 5000):
         items = tuple(replace(label, image=label.image.view()) for label in heads[np.arange(count) % len(heads)])
         yield from _training(f"36 landmarks, {count} images", replace(heads, items=items), tests)
+    yield from _full_size()
     for width, height in SIZES:
         scale = height / len(tests[0].image)
         rgb = cv2.warpAffine(tests[0].image, np.eye(2, 3) * scale, (width, height), borderMode=cv2.BORDER_REPLICATE)
@@ -30,6 +31,14 @@ def measure() -> Rows:
             yield f"{width} x {height} {kind}: search and fit", best_ms(model.fit, image), "ms"
         gap = np.linalg.norm(model.fit(grey).points / scale - tests[0].points, axis=1).mean()
         yield f"{width} x {height}: error", 100 * gap / np.ptp(tests[0].points, axis=0).max(), "% of size"
+
+
+def _full_size() -> Rows:
+    """The same heads drawn small and large, so that the large ones have detail that shrinking could lose."""
+    for side in (256, 2048):
+        model, tests = aamkit.train(draw_heads(40, size=side)), draw_heads(20, seed=1, size=side)
+        error = aamkit.evaluate(model, tests).relative_errors.mean()
+        yield f"trained and fitted at {side} x {side}: error", 100 * error, "% of size"
 
 
 def _with(labels: aamkit.Labels, count: int) -> aamkit.Labels:

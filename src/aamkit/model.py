@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +21,7 @@ from aamkit.core.pixels import to_grey, to_rgb
 from aamkit.core.sketch import sketch
 from aamkit.core.summary import Summary
 from aamkit.core.types import Array, Box, ImageSource, PathName
-from aamkit.finding.finder import Finder
+from aamkit.finding.finder import Finder, Place
 from aamkit.finding.search import search
 from aamkit.finding.verifier import Verifier
 from aamkit.fitters import AnyFitter, MethodName
@@ -38,7 +38,12 @@ from aamkit.shape.symmetry import misfit
 SURE = 0.8
 # Further starts for a box whose fit is not sure: moves in x and y as shares of its sides, and its scale.
 NUDGES = ((0.0, 0.0, 0.8), (0.0, 0.0, 1.25), (-0.15, 0.0, 1.0), (0.15, 0.0, 1.0), (0.0, -0.15, 1.0), (0.0, 0.15, 1.0))
+# An object that turns by more degrees than this may fit well backwards, so at least this many starts compete.
+SIDEWAYS, RIVALS = 90.0, 2
 REFLECT = np.array([-1.0, 1.0])
+
+Start: TypeAlias = tuple[Array, bool]
+"""(L, 2) points, and whether they are of the mirror image, in which case x is negated."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -235,31 +240,37 @@ class Model:
 
     def _fit_box(self, image: Array, box: Box, steps: bool) -> Fit:
         pyramid, fits = self.pyramid(image, box), []
-        for starts in self._rounds(box):
-            fits += [self._attempt(pyramid, self.shape.place(*at), mirrored, steps) for at, mirrored in starts]
+        for starts in self._rounds(pyramid, box):
+            fits += [self._attempt(pyramid, start, mirrored, steps) for start, mirrored in starts]
             best = max(fits, key=lambda fit: fit.confidence)
             if best.confidence >= SURE:
                 break
         return best
 
-    def _rounds(self, box: Box) -> Iterator[list[tuple[tuple[Box, float], bool]]]:
-        """Lists of starts, each a box with an angle and a hand, to be tried until a fit is sure."""
+    def _rounds(self, pyramid: Pyramid, box: Box) -> Iterator[list[Start]]:
+        """Lists of starts for a box, to be tried until a fit is sure."""
+        if self.rotation > SIDEWAYS:
+            starts = self._ranked(pyramid, self._starts(box, self._angles))
+            yield starts[:RIVALS]
+            yield starts[RIVALS:]
+        else:
+            yield self._starts(box, self._angles[:1])
+            yield self._starts(box, self._angles[1:])
+        left, top, width, height = box
+        for dx, dy, scale in NUDGES if self.summary.held_out else ():
+            x, y = left + width * (dx + (1 - scale) / 2), top + height * (dy + (1 - scale) / 2)
+            angles = self._angles if self.rotation > SIDEWAYS else self._angles[:1]
+            yield self._starts((x, y, width * scale, height * scale), angles)
 
-        def starts(
-            left: float, top: float, width: float, height: float, angles: list[float]
-        ) -> list[tuple[tuple[Box, float], bool]]:
-            hands = [(left, False), (-left - width, True)][: 1 + self.mirror]
-            return [(((x, top, width, height), angle), mirrored) for x, mirrored in hands for angle in angles]
+    def _starts(self, box: Box, angles: list[float]) -> list[Start]:
+        left, top, width, height = box
+        hands = [(left, False), (-left - width, True)][: 1 + self.mirror]
+        return [(self.shape.place((x, top, width, height), angle), side) for x, side in hands for angle in angles]
 
-        # An object that can lie either way round may fit well backwards, so then all angles compete.
-        first = len(self._angles) if self.rotation > 90 else 1
-        yield starts(*box, self._angles[:first])
-        yield starts(*box, self._angles[first:])
-        if self.summary.held_out:
-            left, top, width, height = box
-            for dx, dy, scale in NUDGES:
-                x, y = left + width * (dx + (1 - scale) / 2), top + height * (dy + (1 - scale) / 2)
-                yield starts(x, y, width * scale, height * scale, self._angles[:first])
+    def _ranked(self, pyramid: Pyramid, starts: list[Start]) -> list[Start]:
+        """The starts in the order in which the finder likes them."""
+        places = [Place(0.0, *self.finder.window.place_of(*self.shape.pose(start)), side) for start, side in starts]
+        return [starts[i] for i in np.argsort([-place.score for place in self.finder.align(pyramid, places)])]
 
 
 def _checked_box(box: Box) -> Box:

@@ -24,6 +24,8 @@ LOOSE = 0.1
 BOX_SHIFT, BOX_SCALE = 0.05, 0.07
 # One start copes with an object turned this many degrees either way. Wider ranges get several starts.
 START_REACH = 30.0
+# More landmarks than this are taken to form dense outlines.
+MANY_LANDMARKS = 100
 # What kernels take for the weights of points when nothing is hidden.
 ALL_TRUSTED = np.empty(0)
 

@@ -20,7 +20,7 @@ from aamkit.core.types import Array, Progress
 from aamkit.finding.learning import train_finder
 from aamkit.finding.verifier import Verifier
 from aamkit.fitters import METHODS, MethodName
-from aamkit.fitters.protocol import START_REACH, Fitter, Lesson, Preset
+from aamkit.fitters.protocol import MANY_LANDMARKS, START_REACH, Fitter, Lesson, Preset
 from aamkit.model import Model
 from aamkit.shape.model import ShapeModel, train_shape
 from aamkit.shape.procrustes import similarity
@@ -32,7 +32,7 @@ from aamkit.training.examples import load_examples, symmetric_partners
 from aamkit.training.options import check_options, method_options
 from aamkit.training.suspects import suspects
 
-# The columns of the shape prior's basis, for each hundred landmarks up to two.
+# The columns of the shape prior's basis. Dense outlines get twice as many.
 RANKS: dict[Preset, int] = {"fast": 32, "default": 64, "accurate": 96}
 # Degrees added to the widest turn that the labels show. Past the second, an object is taken to face any way.
 ROTATION_MARGIN, ANY_WAY = 15.0, 120.0
@@ -87,7 +87,8 @@ def train(
         return report
 
     usable = _usable(labels)
-    numbers = heldout.number_groups(labels[usable], None if groups is None else _chosen(groups, labels, usable))
+    subjects = None if groups is None else heldout.number_groups(labels, groups)[usable].tolist()
+    numbers = heldout.number_groups(labels[usable], subjects)
     # BLAS on one thread gives the same model on any number of cores, and leaves them to our own threads.
     with threadpool_limits(1):
         examples, partners, mixed = _prepare(
@@ -99,7 +100,7 @@ def train(
 
         everything, mirror = doubled(examples), mixed if mirror is None else bool(mirror)
         shapes = np.array([example.points for example in everything])
-        rank = RANKS[preset] * (1 + (len(labels.names) > 100))
+        rank = RANKS[preset] * (1 + (len(labels.names) > MANY_LANDMARKS))
         shape = train_shape(shapes, rank)
         structure = (
             train_structure(np.where([e.known[:, None] for e in everything], shapes, np.nan)) if shape3d else None
@@ -115,17 +116,22 @@ def train(
             own = train_shape(np.array([example.points for example in some]), rank) if draft else shape
             appearance = train_appearance(some, own, texture, wavelet_ratio)
             lesson = Lesson(some, own, appearance, labels.edges, turn, preset, seed, draft, tuned, jobs, report)
-            fitter = METHODS[method].train(lesson, settings)
-            parts = (
-                own,
-                appearance,
-                train_combined(some, own, appearance),
-                fitter,
-                finder,
-                Verifier.cautious(finder),
-                structure,
+            return Model(
+                names=labels.names,
+                edges=labels.edges,
+                shape=own,
+                appearance=appearance,
+                combined=train_combined(some, own, appearance),
+                fitter=METHODS[method].train(lesson, settings),
+                finder=finder,
+                verifier=Verifier.cautious(finder),
+                structure=structure,
+                rotation=rotation,
+                mirror=mirror,
+                method=method,
+                preset=preset,
+                summary=summary,
             )
-            return Model(labels.names, labels.edges, *parts, rotation, mirror, method, preset, summary)
 
         folds, parts = [], heldout.parts_to_hold(numbers)
         marks = np.linspace(LOADED, DRAFTED, len(parts) + 1)
@@ -162,10 +168,6 @@ def _usable(labels: Labels) -> Array:
     labels[usable].require_images()
     labels[usable].require_pixels()
     return np.flatnonzero(usable)
-
-
-def _chosen(groups: Sequence[Hashable], labels: Labels, usable: Array) -> list[Hashable]:
-    return list(heldout.number_groups(labels, groups)[usable])
 
 
 def _prepare(

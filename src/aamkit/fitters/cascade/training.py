@@ -9,7 +9,7 @@ from aamkit.fitters.cascade.coarse import train_coarse
 from aamkit.fitters.cascade.experts import Course, train_experts
 from aamkit.fitters.cascade.fitter import Cascade
 from aamkit.fitters.cascade.stages import Descriptor
-from aamkit.fitters.protocol import Lesson, Preset
+from aamkit.fitters.protocol import MANY_LANDMARKS, Lesson, Preset
 from aamkit.kernels.experts import BATCH
 from aamkit.kernels.pyramid import GAIN_Y
 from aamkit.kernels.simd import padded
@@ -50,9 +50,7 @@ PLANS: dict[Preset, Plan] = {
     "default": Plan((20, 26, 34, 45), 4000, (42, 290, 7), 18, (1.0, 2.0), 32, (4800, 24000)),
     "accurate": Plan((18, 22, 27, 33, 40, 48), 12000, (34, 290, 12), 18, (1.0, 2.0, 4.0), 64, (8000, 64000)),
 }
-# Among more landmarks than this, neighbours give each other context. Experts with one view then do better, in a
-# smaller file.
-MANY_LANDMARKS = 100
+# On dense outlines neighbours give each other context. Experts with one view then do better, in a smaller file.
 DENSE_PLANS: dict[Preset, Plan] = {
     "fast": PLANS["fast"],
     "default": replace(PLANS["default"], experts=(50, 320, 10), side=22, zooms=(1.0,), epochs=6),
