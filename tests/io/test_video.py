@@ -28,7 +28,8 @@ def number_of(frame):
 def encode(path, stamps=range(30), codec="libx264", rotation=0, **options):
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, 25, {"bf": "2", "crf": "10", "b_strategy": "0"} if "264" in codec else {})
-        stream.width, stream.height, stream.pix_fmt = 64, 48, "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        context = stream.codec_context
+        context.width, context.height, context.pix_fmt = 64, 48, "yuvj420p" if codec == "mjpeg" else "yuv420p"
         if rotation:
             stream.set_display_rotation(rotation)
         for index, stamp in enumerate(stamps):
@@ -152,3 +153,12 @@ def test_no_frames_make_no_file(tmp_path):
     with pytest.raises(OutputError, match="no frames"), write_video(tmp_path / "out.mp4"):
         pass
     assert not list(tmp_path.iterdir())
+
+
+def test_tags_in_another_encoding_do_no_harm(tmp_path):
+    with write_video(tmp_path / "a.mp4", 25) as write:
+        write(np.zeros((32, 32, 3), np.uint8), 0)
+    data = (tmp_path / "a.mp4").read_bytes()
+    assert b"VideoHandler" in data
+    (tmp_path / "a.mp4").write_bytes(data.replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert len(list(read_frames(tmp_path / "a.mp4"))) == 1

@@ -11,7 +11,7 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import av
 import cv2
@@ -35,6 +35,8 @@ CLOCK = Fraction(1, 90_000)  # MPEG's time base, in which all common frame rates
 MATROSKA, MATROSKA_SEGMENT, MATROSKA_HEADER = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67", 128
 ENCODERS = {".mp4": "libx264", ".m4v": "libx264", ".mov": "libx264", ".mkv": "libx264", ".webm": "libvpx-vp9"}
 ENCODER_OPTIONS = {"libx264": {"crf": "18", "preset": "veryfast"}, "libvpx-vp9": {"crf": "24", "cpu-used": "5"}}
+# Before version 19, which needs Python 3.12, PyAV must be told to open a video whose tags are not UTF-8.
+ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +114,7 @@ def write_video(path: PathName, rate: float = DEFAULT_RATE) -> Iterator[Callable
         nonlocal last
         even = cv2.copyMakeBorder(rgb, 0, rgb.shape[0] % 2, 0, rgb.shape[1] % 2, cv2.BORDER_REPLICATE)
         if last < 0:
-            stream.height, stream.width = even.shape[:2]
+            stream.codec_context.height, stream.codec_context.width = even.shape[:2]
         planes: Array = cv2.cvtColor(even, cv2.COLOR_RGB2YUV_I420)
         picture = av.VideoFrame.from_ndarray(planes, format="yuv420p")
         last = max(round(seconds / CLOCK), last + 1)
@@ -123,7 +125,8 @@ def write_video(path: PathName, rate: float = DEFAULT_RATE) -> Iterator[Callable
         with atomic(path) as temporary, av.open(str(temporary), "w") as container:
             exact_rate = Fraction(rate).limit_denominator(1001)
             stream = cast(VideoStream, container.add_stream(encoder, exact_rate, ENCODER_OPTIONS[encoder]))
-            stream.pix_fmt, stream.time_base, stream.codec_context.time_base = "yuv420p", CLOCK, CLOCK
+            stream.time_base = stream.codec_context.time_base = CLOCK
+            stream.codec_context.pix_fmt = "yuv420p"
             stream.codec_context.colorspace = Colorspace.ITU601  # OpenCV's matrix; players assume another for HD.
             try:
                 yield write
@@ -190,14 +193,14 @@ def _opened(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
         raise VideoError(f"{path} does not exist: give a video file, a folder of frames or a camera's number")
     try:
         # A playlist may name other files, but never an address on the network.
-        container = av.open(f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="replace")
+        container = av.open(f"file:{path}", options={"protocol_whitelist": "file"}, **ANY_METADATA)
     except av.FFmpegError as error:
         raise VideoError(f"{path} cannot be opened as a video ({error.strerror}): copy or export it again") from error
     with container:
         stream = container.streams.best("video")
         if not isinstance(stream, VideoStream) or stream.codec_context is None:
             raise VideoError(f"{path} holds no video that can be decoded: export it as H.264 in MP4")
-        check_pixels(stream.width, stream.height, path)
+        check_pixels(stream.codec_context.width, stream.codec_context.height, path)
         yield container, stream
 
 
@@ -212,7 +215,7 @@ def _file_frames(path: Path) -> Generator[Frame, None, None]:
         try:
             for picture in _decoded(container, stream, cut_short):
                 check_pixels(picture.width, picture.height, path)
-                stamp = picture.time if picture.pts is not None else index * step
+                stamp = index * step if picture.time is None else picture.time
                 if origin is None:
                     origin = stamp
                 elif stamp - origin <= seconds:  # Joined recordings start their clock again.

@@ -151,7 +151,7 @@ def _new_surfaces(scene: Scene, clear: Sequence[Scene], seed: Array, mesh: Array
     new = np.where(mesh, seed, new & _alike(shade, seed))
     # Each surface between edges is judged whole. That drops what a turning head uncovers of a wall.
     smooth = _largest(cv2.morphologyEx(shade, cv2.MORPH_GRADIENT, PAIR)) < EDGE
-    surfaces = cv2.connectedComponents(smooth.astype(np.uint8), connectivity=4)[1]
+    surfaces: Array = cv2.connectedComponents(smooth.astype(np.uint8), connectivity=4)[1]
     votes = np.bincount(surfaces.ravel(), 2.0 * new.ravel() - 1)
     new = np.where(smooth, votes[surfaces.astype(int)] > 0, new) & ~mesh
     return np.asarray(new * (new.mean() < MOST_NEW), np.uint8)

@@ -45,7 +45,7 @@ def suspects(folds: list[Fold], model: Model, examples: list[Example]) -> tuple[
     oddness = usual.oddness.max(1)
     held = [example.index in drafts for example in examples]
     found = []
-    for n in np.lexsort((oddness, held, oddness > ODD))[::-1][:MOST_FITS].tolist():
+    for n in np.lexsort((oddness, np.array(held), oddness > ODD))[::-1][:MOST_FITS].tolist():
         example, odd = examples[n], oddness[n] > ODD
         suspect = (
             (_left_for_right(model.shape, example) if model.summary.symmetric else None)
