@@ -1,6 +1,6 @@
 """Training the experts, each on displaced and disturbed views of its landmark."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from aamkit.fitters.cascade.stages import Descriptor, Experts, quantise
 from aamkit.fitters.protocol import Lesson
 from aamkit.kernels import experts as kernels
 from aamkit.kernels.cascade import OUTPUTS
+from aamkit.kernels.descriptor import DIRECTIONS
 from aamkit.kernels.simd import WIDTH
 from aamkit.shape.procrustes import as_complex, similarity
 
@@ -28,6 +29,9 @@ RATE, DECAY = 0.01, 0.15
 # Labellers do not treat left and right alike. So in training this feature, of a corner cell, instead says whether the
 # view is of a reflection. An expert then learns from both, and places its point as in the real labels.
 HINT, HINT_BYTE = 0, 128
+# An expert that sees few examples learns each by heart, with the error of its label. So views of this many examples
+# share a frame, and each takes up to this share of its cells from another's. Coarse stages need whole views.
+KIN, MOST_SPLICED, WHOLE_STAGES = 4, 0.5, 0.4
 # Views are made for this many landmarks at a time, which bounds memory.
 GROUP = 8
 # Disturbances and noise are drawn once, into tables of this length.
@@ -36,11 +40,12 @@ TABLE = 1024
 
 @dataclass(frozen=True)
 class Course:
-    """How an expert is trained: its hidden units, its views, and how often it sees each."""
+    """How an expert is trained: its hidden units, its views, how often it sees each, and whether they are spliced."""
 
     units: int
     views: int
     epochs: int
+    spliced: bool
 
 
 def _disturbances(side: int, rng: np.random.Generator) -> Array:
@@ -57,11 +62,14 @@ def _disturbances(side: int, rng: np.random.Generator) -> Array:
     return np.ascontiguousarray(how.swapaxes(0, 1))
 
 
-def _frames(points: Array, steps: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Random frames (B, 6, WIDTH) about B complex points with complex steps, and the offsets (B, WIDTH, 2) back."""
-    x, y, turn, scale, stretch, shear = rng.standard_normal((6, len(points), WIDTH), np.float32)
-    deviation = OFFSETS[0] + (OFFSETS[1] - OFFSETS[0]) * rng.random(x.shape, np.float32)
-    x, y = x * deviation, y * deviation
+def _frames(points: Array, steps: Array, kin: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Random frames (B, 6, WIDTH) about B complex points with complex steps, and the offsets (B, WIDTH, 2) back.
+
+    Each run of `kin` points is displaced and distorted alike.
+    """
+    draws = rng.standard_normal((6, len(points) // kin, WIDTH), np.float32)
+    draws[:2] *= OFFSETS[0] + (OFFSETS[1] - OFFSETS[0]) * rng.random(draws.shape[1:], np.float32)
+    x, y, turn, scale, stretch, shear = draws.repeat(kin, 1)
     step = (
         steps[:, None].astype(np.complex64) * np.exp(SCALE * scale) * (np.cos(TURN * turn) + 1j * np.sin(TURN * turn))
     )
@@ -69,6 +77,15 @@ def _frames(points: Array, steps: Array, rng: np.random.Generator) -> tuple[Arra
     along, down = step * (1 + skew), 1j * step * (1 - skew)
     middle = points[:, None].astype(np.complex64) - x * along - y * down
     return np.stack([middle.real, middle.imag, along.real, along.imag, down.real, down.imag], 1), np.stack([x, y], 2)
+
+
+def splice(features: Array, copies: int, rng: np.random.Generator) -> Array:
+    """So many copies of (N, D) byte descriptors, in each of which some cells come from a view's kin."""
+    cells = features.view(f"u{DIRECTIONS}").reshape(-1, KIN, WIDTH, features.shape[1] // DIRECTIONS)
+    shares = MOST_SPLICED * rng.random((copies, *cells.shape[:-1], 1), np.float32)
+    donors = [np.roll(cells, 1 + copy % (KIN - 1), 1) for copy in range(copies)]
+    mixed = np.where(rng.random((copies, *cells.shape), np.float32) < shares, donors, cells)
+    return mixed.view(np.uint8).reshape(-1, features.shape[1])
 
 
 def _learn(features: Array, offsets: Array, course: Course, rng: np.random.Generator) -> tuple[Array, ...]:
@@ -80,6 +97,9 @@ def _learn(features: Array, offsets: Array, course: Course, rng: np.random.Gener
     values = np.concatenate([weights.ravel(), np.full(units, 0.1, np.float32), heads.ravel()])
     centre = features[:: count // 256 + 1].mean(0, dtype=np.float32) / np.float32(kernels.BYTE_GAIN)
     order = np.concatenate([rng.permutation(count) for _ in range(course.epochs)])
+    if course.spliced:
+        order += np.arange(len(order)) // count * count
+        features, offsets = splice(features, course.epochs, rng), np.tile(offsets, (course.epochs, 1))
     kernels.train_expert(features, offsets, order, centre, RATE, DECAY, values)
 
     trained, bias, flat_heads = np.split(values, [weights.size, weights.size + units])
@@ -96,7 +116,8 @@ def train_experts(lesson: Lesson, descriptor: Descriptor, zooms: Array, steps: A
     """A stage of experts for each step."""
     stages = []
     for stage, step in enumerate(steps.tolist()):
-        stages.append(_train_stage(lesson, descriptor, zooms, step, course, stage))
+        own = replace(course, spliced=course.spliced and stage >= WHOLE_STAGES * len(steps))
+        stages.append(_train_stage(lesson, descriptor, zooms, step, own, stage))
         lesson.progress((stage + 1) / len(steps))
     return Experts(descriptor, zooms, steps, *map(np.array, zip(*stages, strict=True)))
 
@@ -119,7 +140,8 @@ def _train_stage(
         # A block of WIDTH views shows one landmark in one example. Blocks are described example by example.
         pools = [np.flatnonzero(known[:, i] | ~known[:, i].any()) for i in landmarks]
         owners = np.concatenate([np.resize(rng.permutation(pool), blocks) for pool in pools])
-        frames, offsets = _frames(as_complex(points)[owners, np.repeat(landmarks, blocks)], steps[owners], rng)
+        middles = as_complex(points)[owners, np.repeat(landmarks, blocks)]
+        frames, offsets = _frames(middles, steps[owners], KIN if course.spliced else 1, rng)
         order, picks = np.argsort(owners, kind="stable"), rng.integers(TABLE, size=len(owners))
         coarsest = np.where(rng.random(len(owners)) < BLURRED, 1 / rng.uniform(*BLURRED_SIZES, len(owners)), 0)
         grain = abs(steps[owners]) * np.maximum(coarsest / step, 1)

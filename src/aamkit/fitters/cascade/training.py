@@ -61,6 +61,8 @@ COARSE, EXPERT_CELLS = Descriptor(14, 3), 4
 UNTUNED_STIFFNESS = 4.0
 # An expert gets this many views of each example. Fewer experts than the second number share the views of that many.
 VIEWS_PER_EXAMPLE, FEW_EXPERTS = 32, 14
+# From this many views of each example on, they are spliced. On larger sets that loses more than it gains.
+SPLICED_VIEWS = 96
 # A draft learns from this share of the views and starts.
 DRAFT_SHARE = 0.4
 # Steps finer than this many pixels of a typical example see nothing new.
@@ -84,8 +86,9 @@ def train_cascade(lesson: Lesson, options: CascadeOptions) -> Cascade:
     coarse = train_coarse(lesson, COARSE, 1 / np.array(plan.coarse), round(share * plan.starts))
 
     wanted = max(VIEWS_PER_EXAMPLE * len(lesson.examples), plan.views[0] * FEW_EXPERTS / len(lesson.shape.mean))
-    views = np.clip(wanted, *plan.views) * share
-    course, steps = Course(plan.units, padded(int(views), BATCH), plan.epochs), _expert_steps(lesson, plan)
+    views, steps = int(np.clip(wanted, *plan.views)), _expert_steps(lesson, plan)
+    spliced = views >= SPLICED_VIEWS * len(lesson.examples)
+    course = Course(plan.units, padded(int(views * share), BATCH), plan.epochs, spliced)
     experts = train_experts(lesson, Descriptor(plan.side, EXPERT_CELLS), np.array(plan.zooms), steps, course)
     stiffness = lesson.tuned.stiffness if isinstance(lesson.tuned, Cascade) else UNTUNED_STIFFNESS
     return Cascade(lesson.shape, coarse, experts, stiffness)
