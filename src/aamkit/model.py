@@ -38,8 +38,9 @@ from aamkit.shape.symmetry import misfit
 SURE = 0.8
 # Further starts for a box whose fit is not sure: moves in x and y as shares of its sides, and its scale.
 NUDGES = ((0.0, 0.0, 0.8), (0.0, 0.0, 1.25), (-0.15, 0.0, 1.0), (0.15, 0.0, 1.0), (0.0, -0.15, 1.0), (0.0, 0.15, 1.0))
-# An object that turns by more degrees than this may fit well backwards, so at least this many starts compete.
-SIDEWAYS, RIVALS = 90.0, 2
+# An object that turns by more degrees than this may fit well backwards. So the finder scores the starts, and
+# those within this margin of the best compete.
+SIDEWAYS, RIVALRY = 90.0, 0.2
 REFLECT = np.array([-1.0, 1.0])
 
 Start: TypeAlias = tuple[Array, bool]
@@ -214,11 +215,12 @@ class Model:
         return min(self.fitter.finest, self.appearance.finest)
 
     @cached_property
-    def _angles(self) -> list[float]:
-        """The angles of the starts that cover the range of rotation, upright first."""
+    def _turned(self) -> Array:
+        """(A, L, 2) mean shapes that cover the range of rotation, upright first, in centred boxes of diagonal 1."""
         count = math.ceil(self.rotation / START_REACH * 1.25) if self.rotation > START_REACH else 1
         count += self.rotation < 180 and not count % 2
-        return sorted((2 * self.rotation / count * (i - count // 2) for i in range(count)), key=abs)
+        angles = sorted((2 * self.rotation / count * (i - count // 2) for i in range(count)), key=abs)
+        return np.array([self.shape.place((-0.5, 0.0, 1.0, 0.0), angle) for angle in angles])
 
     def _search(self, image: Array, every: bool, steps: bool) -> list[Fit]:
         image = to_rgb(image) if self.appearance.colour else to_grey(image)
@@ -250,27 +252,29 @@ class Model:
     def _rounds(self, pyramid: Pyramid, box: Box) -> Iterator[list[Start]]:
         """Lists of starts for a box, to be tried until a fit is sure."""
         if self.rotation > SIDEWAYS:
-            starts = self._ranked(pyramid, self._starts(box, self._angles))
-            yield starts[:RIVALS]
-            yield starts[RIVALS:]
+            yield from self._ranked(pyramid, self._starts(box, self._turned))
         else:
-            yield self._starts(box, self._angles[:1])
-            yield self._starts(box, self._angles[1:])
+            yield self._starts(box, self._turned[:1])
+            yield self._starts(box, self._turned[1:])
         left, top, width, height = box
         for dx, dy, scale in NUDGES if self.summary.held_out else ():
             x, y = left + width * (dx + (1 - scale) / 2), top + height * (dy + (1 - scale) / 2)
-            angles = self._angles if self.rotation > SIDEWAYS else self._angles[:1]
-            yield self._starts((x, y, width * scale, height * scale), angles)
+            shapes = self._turned if self.rotation > SIDEWAYS else self._turned[:1]
+            yield self._starts((x, y, width * scale, height * scale), shapes)
 
-    def _starts(self, box: Box, angles: list[float]) -> list[Start]:
+    def _starts(self, box: Box, shapes: Array) -> list[Start]:
         left, top, width, height = box
-        hands = [(left, False), (-left - width, True)][: 1 + self.mirror]
-        return [(self.shape.place((x, top, width, height), angle), side) for x, side in hands for angle in angles]
+        x, y, scaled = left + width / 2, top + height / 2, shapes * math.hypot(width, height)
+        hands = [((x, y), False), ((-x, y), True)][: 1 + self.mirror]
+        return [(start, side) for middle, side in hands for start in scaled + middle]
 
-    def _ranked(self, pyramid: Pyramid, starts: list[Start]) -> list[Start]:
-        """The starts in the order in which the finder likes them."""
+    def _ranked(self, pyramid: Pyramid, starts: list[Start]) -> list[list[Start]]:
+        """The starts that the finder likes best, then the runner-up, and then the rest."""
         places = [Place(0.0, *self.finder.window.place_of(*self.shape.pose(start)), side) for start, side in starts]
-        return [starts[i] for i in np.argsort([-place.score for place in self.finder.align(pyramid, places)])]
+        scores = [place.score for place in self.finder.align(pyramid, places, 0)]
+        ranked, least = [starts[i] for i in np.argsort(scores)[::-1]], max(scores) - RIVALRY
+        rivals = max(sum(score > least for score in scores), 1)
+        return [ranked[:rivals], ranked[rivals : rivals + 1], ranked[rivals + 1 :]]
 
 
 def _checked_box(box: Box) -> Box:

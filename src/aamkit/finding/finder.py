@@ -103,13 +103,13 @@ class Finder:
             (score, x, y), (_, size, view) = peaks[i].tolist(), rows[sources[i]]
             yield Place(score + bias, complex(-x if view.mirrored else x, y), size * view.turn, view.mirrored)
 
-    def align(self, pyramid: Pyramid, places: list[Place]) -> list[Place]:
-        """Places moved onto what they show, and scored there."""
+    def align(self, pyramid: Pyramid, places: list[Place], rounds: int = ALIGNMENTS) -> list[Place]:
+        """Places moved onto what they show by so many corrections, and scored there."""
         rows, window = np.array(places, complex).reshape(-1, 4), self.window
         for mirrored in {place.mirrored for place in places}:
             seen, side = pyramid.mirrored() if mirrored else pyramid, rows[:, 3] == mirrored
             some = rows[side]
-            kernels.align(seen.pixels, seen.levels, window.layout, window.across, self._maps, ALIGNMENTS, some)
+            kernels.align(seen.pixels, seen.levels, window.layout, window.across, self._maps, rounds, some)
             rows[side] = some
         return [Place(score.real, middle, factor, bool(side)) for score, middle, factor, side in rows.tolist()]
 
