@@ -9,8 +9,9 @@ from harness import DATA, Rows, trained
 from scipy.stats import mannwhitneyu
 
 import aamkit
+from aamkit.demo import draw_video
 from aamkit.io.video import read_frames
-from aamkit.shape.procrustes import as_complex
+from aamkit.shape.procrustes import as_complex, bounding_box
 from aamkit.tracking.subject import Subject
 from aamkit.tracking.view import View
 
@@ -53,6 +54,7 @@ def measure() -> Rows:
     yield from _own_models(clips["light"])
     yield from _bad_fits(model, clips["light"])
     yield from _mouse()
+    yield from _boxes()
 
 
 def _own_models(clips: list[Clip]) -> Rows:
@@ -95,3 +97,17 @@ def _mouse() -> Rows:
     body = points[:, 0] - points[:, -1]
     yield "mouse: frames followed", 100 * len(points) / len(states), "%"
     yield "mouse: largest turn between two frames", abs(np.angle(body[1:] / body[:-1], deg=True)).max(), "degrees"
+
+
+def _boxes() -> Rows:
+    """Drawn heads that turn, half of them under a swinging lamp, with no model but a box in the first frame."""
+    for title, grown in (("the face", (-0.08, -0.08, 0.16, 0.16)), ("the head", (-0.33, -0.7, 0.66, 0.9))):
+        rows = []
+        for seed in range(20, 32):
+            frames = draw_video(150, seed, lamp=seed % 2 == 1, occluder=True)
+            box = np.array(bounding_box(frames[0].points))
+            tracker = aamkit.Tracker(*aamkit.model_from_box(frames[0].image, tuple(box + grown * np.tile(box[2:], 2))))
+            rows += [(tracker.update(f.image).status == "occluded", f.mask.any(), f.occluded.mean()) for f in frames]
+        said, book, hidden = np.transpose(rows)
+        yield f"a box round {title}: occluded with no book in the frame", 100 * said[book == 0].mean(), "%"
+        yield f"a box round {title}: occluded with a tenth of the points hidden", 100 * said[hidden > 0.1].mean(), "%"

@@ -186,6 +186,13 @@ def test_one_labelled_frame_or_a_box_is_enough():
     assert abs(states[-1].points - (mesh @ moves[-1][:, :2].T + moves[-1][:, 2])).max() < 1.5
 
 
+def test_a_head_that_turns_in_a_loose_box_is_not_taken_to_be_hidden():
+    frames = video(45, 0)
+    model, mesh = model_from_box(frames[0].image, (95, 35, 130, 160))
+    states = track(model, frames, start=mesh)
+    assert np.mean([state.status == "tracked" for state in states]) > 0.9
+
+
 @pytest.mark.parametrize("count", [None, 2])
 def test_several_objects_keep_their_identities(model, count):
     pairs = list(zip(video(70, 1, lamp=True), video(70, 3, leave=True), strict=True))

@@ -31,8 +31,8 @@ AGAINST_OWN, AGAINST_TRAINED, AGAINST_HUE = 1.0, 2.0, 1.5
 FLAT_RELIEF, FLAT_TEXTURE = 0.03, 0.3
 # Within an occluder's convex hull, a pixel is in view only if this much speaks for it.
 CLEARED = 0.4
-# The share of the patch from which a region counts. One that does not touch the rim needs the second.
-SMALLEST, SMALLEST_ISLAND = 0.02, 0.07
+# The share of the patch from which a region counts that does not touch the rim.
+SMALLEST_ISLAND = 0.07
 # A region needs no detail of its own if under the first share shows through, where the subject has the second of its.
 BLANK, DETAIL = 0.2, 0.15
 # The share of the visible pixels that are recognised as a rule.
@@ -63,18 +63,31 @@ class Proof(NamedTuple):
 NEW, KNOWN = Proof(0.21, 0.5, 0.55), Proof(0.16, 0.7, 0.65)
 
 
-class Occlusion:
-    """Remembers the object's brightness and colour, and judges frames. Arrays are (P,) unless they are pictures.
+class Leeway(NamedTuple):
+    """What may change without being an occluder.
 
-    What stays within `rim`, a share of the patch's depth from its edge, is taken for background.
+    Attributes:
+        rim: The outer share of the patch's depth, which may be background.
+        smallest: The share of the patch, beyond that rim, from which a region counts.
     """
 
-    def __init__(self, warp: Warp, sight: Sight, hues: Array | None, rim: float) -> None:
+    rim: float
+    smallest: float
+
+
+# A model of one frame has more background in its patch, and has not seen the sides that come into view as it turns.
+TRAINED, ONE_FRAME = Leeway(0.13, 0.02), Leeway(0.4, 0.04)
+
+
+class Occlusion:
+    """Remembers the object's brightness and colour, and judges frames. Arrays are (P,) unless they are pictures."""
+
+    def __init__(self, warp: Warp, sight: Sight, hues: Array | None, leeway: Leeway) -> None:
         self._grid, self._shade, self._hues = warp.grid, sight.shade.copy(), hues
         self._domain = np.pad(warp.mask, BORDER).astype(np.uint8)
         self._cells, self._marks = np.flatnonzero(self._domain), warp.nearest(warp.mean)
         depth = self._values(cv2.distanceTransform(self._domain, cv2.DIST_L2, 3))
-        self._body = depth > rim * depth.max()
+        self._body, self._smallest = depth > leeway.rim * depth.max(), leeway.smallest
         self._neighbours = self._values(cv2.blur(self._domain.astype(np.float32), (3, 3)))
 
     def find(
@@ -97,10 +110,8 @@ class Occlusion:
             trained: Gives the frame in the model's (D,) texture, and the trained basis's rendering of it.
         """
         strange, tinted = strange * sight.inside, self._tinted(hues, before) * sight.inside
-        if (
-            np.count_nonzero(((strange > 2 * STRANGE) | (tinted == 1)) & self._body) < SMALLEST / 2 * len(strange)
-            and not before.any()
-        ):
+        striking = np.count_nonzero(((strange > 2 * STRANGE) | (tinted == 1)) & self._body)
+        if striking < self._smallest / 2 * len(strange) and not before.any():
             return None
         texture, rendering = trained()
         cleared = AGAINST_OWN * self._match(sight.relief, expected, FLAT_RELIEF)
@@ -108,7 +119,7 @@ class Occlusion:
         visible = ~before & (sight.inside > 0)
         recognised = visible & (cleared > CLEARED)
         # If most of the object has just been covered, what is usual can be judged only where it still shows.
-        scarce = MOSTLY * visible.sum() > recognised.sum() > SMALLEST * len(visible)
+        scarce = MOSTLY * visible.sum() > recognised.sum() > self._smallest * len(visible)
         strangeness, change = self._surprises(sight, strange, recognised if scarce else visible)
         if before.any():
             # If the occluder has shown another colour than the object, what has the object's colour is not of it.
@@ -125,7 +136,7 @@ class Occlusion:
             region = self._filled(outline)
             body, known = region & self._body, 4 * (region & before).sum() > region.sum()
             # An occluder comes in from the side. What starts in the middle is more often a blink or an open mouth.
-            if body.mean() < (SMALLEST if known or (region > body).any() else SMALLEST_ISLAND):
+            if body.mean() < (self._smallest if known or (region > body).any() else SMALLEST_ISLAND):
                 continue
             proof, own = KNOWN if known else NEW, expected[region]
             sharp = finest[body] @ finest[body] > proof.sharpness * (residual[body] @ residual[body])

@@ -10,7 +10,7 @@ from aamkit.fitters.protocol import Weights
 from aamkit.kernels.online import agreement
 from aamkit.model import Model
 from aamkit.tracking.adaptation import Adaptation
-from aamkit.tracking.occlusion import Occlusion
+from aamkit.tracking.occlusion import ONE_FRAME, TRAINED, Occlusion
 from aamkit.tracking.online import OnlineAppearance
 from aamkit.tracking.view import Sight, View
 
@@ -25,8 +25,6 @@ EXPLAINED = 0.92
 CHANGE_FRAMES = 3
 # What hides less than this share may be a changed background or something now worn. It is learned at this weight.
 SLIGHT, SEEPAGE = 0.08, 0.2
-# The outer share of the patch's depth that may be background. More of it may where one frame or a box is all there is.
-RIM, LOOSE_RIM = 0.13, 0.4
 
 
 class Inspection(NamedTuple):
@@ -76,9 +74,8 @@ class Subject:
         self.adapt, sight = adapt, view.under(points)
         self.online = OnlineAppearance(sight.relief)
         self.adaptation = Adaptation(model, sight.relief, points)
-        self.occlusion = Occlusion(
-            view.warp, sight, view.hues(points), LOOSE_RIM if model.summary.examples == 1 else RIM
-        )
+        leeway = ONE_FRAME if model.summary.examples == 1 else TRAINED
+        self.occlusion = Occlusion(view.warp, sight, view.hues(points), leeway)
         self._appearance, self._bad_frames = model.appearance, 0
         self._nothing = np.zeros(len(sight.relief), bool)
 
