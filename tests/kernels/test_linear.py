@@ -13,6 +13,13 @@ def test_multiply_equals_matmul():
     assert out == pytest.approx(a.T @ b, abs=1e-4)
 
 
+def test_the_upper_triangle_alone_goes_into_a_wider_array():
+    a, out = RNG.standard_normal((37, 64), np.float32), np.zeros((64, 96), np.float32)
+    multiply(a, a, out, True)
+    assert np.triu(out[:, :64]) == pytest.approx(np.triu(a.T @ a), abs=1e-4)
+    assert not out[32:, :32].any() and not out[:, 64:].any()
+
+
 @pytest.mark.parametrize("count", [1, 7, 32, 45])
 def test_elimination_solves_a_system(count):
     root, right = RNG.normal(size=(count, 2 * count)), RNG.normal(size=count)

@@ -24,7 +24,7 @@ from aamkit.core.types import Array, PathName
 
 FORMAT_VERSION = 1
 HEADER_KEY = "aamkit"
-# An `accurate` model with the most landmarks allowed takes a third of this.
+# Far above any model that training makes.
 MAX_MODEL_BYTES = 1_000_000_000
 
 Saved = TypeVar("Saved")

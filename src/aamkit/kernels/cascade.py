@@ -93,6 +93,7 @@ def _vote(
     pixels: Array,
     levels: Array,
     mean: Array,
+    sites: Array,
     step: float,
     side: int,
     cells: int,
@@ -105,9 +106,9 @@ def _vote(
     precision: Array,
     sharpness: Array,
 ) -> None:
-    """Ask each landmark's expert where the landmark is, and write (L, 2) `votes` and (L, 2, 2) `precision`.
+    """Ask the experts where their (E,) `sites` are, and write those rows of (L, 2) `votes` and (L, 2, 2) `precision`.
 
-    `weights` (L, D, H) and `bias` (L, H) make the hidden layer. `heads` (L, OUTPUTS, H + WIDTH) makes the outputs,
+    `weights` (E, D, H) and `bias` (E, H) make the hidden layer. `heads` (E, OUTPUTS, H + WIDTH) makes the outputs,
     with their bias in column H. `sharpness` (L,) gets the logarithm of each vote's mean precision, in steps.
     """
     pose, length, units = pose_of(mean, points), cells * cells * DIRECTIONS, bias.shape[1]
@@ -115,20 +116,21 @@ def _vote(
     frame, grid = np.empty((6, WIDTH), np.float32), np.empty((side, side, WIDTH), np.float32)
     features = np.empty((len(zooms) * length, WIDTH), np.float32)
     flat, hidden, outputs = features.reshape(-1), np.empty(units, np.float32), np.empty(OUTPUTS, np.float32)
-    for first in range(0, len(points), WIDTH):
+    for first in range(0, len(sites), WIDTH):
         for lane in range(WIDTH):
-            i = min(first + lane, len(points) - 1)
+            i = sites[min(first + lane, len(sites) - 1)]
             _set_frame(frame, lane, points[i, 0], points[i, 1], pose, step)
         for z in range(len(zooms)):
             sample_grid(pixels, levels, frame, np.hypot(a, b), zooms[z], grid)
             histograms(grid, cells, features, z * length)
-        for i in range(first, min(first + WIDTH, len(points))):
-            _layer(weights, bias, i, flat, i - first, WIDTH, hidden)
+        for e in range(first, min(first + WIDTH, len(sites))):
+            _layer(weights, bias, e, flat, e - first, WIDTH, hidden)
             for o in range(OUTPUTS):
                 amount = splat(0)
                 for j in range(0, units, WIDTH):
-                    amount += maximum(load(hidden, j), 0) * load(heads, (i, o, j))
-                outputs[o] = total(amount) + heads[i, o, units]
+                    amount += maximum(load(hidden, j), 0) * load(heads, (e, o, j))
+                outputs[o] = total(amount) + heads[e, o, units]
+            i = sites[e]
             votes[i, 0] = points[i, 0] + a * outputs[0] - b * outputs[1]
             votes[i, 1] = points[i, 1] + b * outputs[0] + a * outputs[1]
             log_p, log_q = min(outputs[2], MOST_EXPONENT), min(outputs[3], MOST_EXPONENT)
@@ -143,6 +145,7 @@ def run_experts(
     pixels: Array,
     levels: Array,
     shape: tuple[Array, Array, float],
+    sites: Array,
     steps: Array,
     side: int,
     cells: int,
@@ -164,17 +167,17 @@ def run_experts(
     """
     (mean, basis, floor), (weights, bias, heads), count = shape, networks, len(points)
     trace, costs, precision = np.empty((len(steps), count, 2)), np.zeros(len(steps)), np.empty((count, 2, 2))
-    votes, claims, sharpness, usual = np.empty((count, 2)), np.empty((count, 2, 2)), np.empty(count), np.zeros(count)
+    votes, claims, sharpness, usual = np.zeros((count, 2)), np.zeros((count, 2, 2)), np.zeros(count), np.zeros(count)
     for k in range(len(steps)):
         layers = weights[k], bias[k], heads[k]
-        _vote(pixels, levels, mean, steps[k], side, cells, zooms, *layers, points, votes, claims, sharpness)
+        _vote(pixels, levels, mean, sites, steps[k], side, cells, zooms, *layers, points, votes, claims, sharpness)
         for i in range(min(len(trust), count)):
             _scale(claims, i, trust[i])
         wanted = precision[: count if k == len(steps) - 1 else 0]
         fuse(mean, basis, floor, votes, claims, stiffness, prior[0], prior[1], points, wanted)
         for i in range(count):
             trace[k, i, 0], trace[k, i, 1] = points[i, 0], points[i, 1]
-            costs[k] -= sharpness[i] / (2 * count)
+            costs[k] -= sharpness[i] / (2 * len(sites))
             usual[i] += sharpness[i] / len(steps)
         costs[k] = np.exp(costs[k])
     # The doubts of all a landmark's experts foretell its error better than those of the finest alone.

@@ -10,10 +10,13 @@ BLOCK_ROWS, BLOCK_COLUMNS = 4, 2 * WIDTH
 
 
 @kernel
-def multiply(a: Array, b: Array, out: Array) -> None:
-    """`out = a.T @ b` for `a` (K, M or more), `b` (K, N) and `out` (M, N), which is made of whole blocks."""
+def multiply(a: Array, b: Array, out: Array, upper: bool = False) -> None:
+    """`out[:, :N] = a[:K].T @ b` for `b` (K, N) and `out` (M, N or more), with M and N made of whole blocks.
+
+    With `upper`, the blocks that lie below the diagonal are left as they are.
+    """
     for i in range(0, out.shape[0], BLOCK_ROWS):
-        for j in range(0, out.shape[1], BLOCK_COLUMNS):
+        for j in range(upper * (i - i % BLOCK_COLUMNS), b.shape[1], BLOCK_COLUMNS):
             s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = splat(0)
             for k in range(len(b)):
                 u, v = load(b, (k, j)), load(b, (k, j + WIDTH))

@@ -74,28 +74,29 @@ def solve(
     used = min(rank, (2 * count + 3) // 4 * 4)
     # The independent noise is integrated out point by point: W and h become A W and A h, with A = inv(I + floor W).
     shrink = np.empty((count, 3))
-    weighted = np.empty((2 * count, rank), np.float32)
-    solution = np.zeros(rank, np.float32)
+    # The rows of B and of WB for the points that have evidence.
+    rows, weighted = np.empty((2 * count, rank), np.float32), np.empty((2 * count, rank), np.float32)
+    solution, filled = np.zeros(rank, np.float32), 0
     for i in range(count):
         xx, xy, yy, hx, hy = evidence[i, 0], evidence[i, 1], evidence[i, 2], evidence[i, 3], evidence[i, 4]
         scale = 1 / ((1 + floor * xx) * (1 + floor * yy) - floor * floor * xy * xy)
         p, q, r = (1 + floor * yy) * scale, -floor * xy * scale, (1 + floor * xx) * scale
         shrink[i, 0], shrink[i, 1], shrink[i, 2] = p, q, r
+        if not xx + yy:
+            continue
         xx, xy, yy, hx, hy = p * xx + q * xy, p * xy + q * yy, q * xy + r * yy, p * hx + q * hy, q * hx + r * hy
         for j in range(0, rank, WIDTH):
             u, v = load(basis, (2 * i, j)), load(basis, (2 * i + 1, j))
-            store(weighted, (2 * i, j), xx * u + xy * v)
-            store(weighted, (2 * i + 1, j), xy * u + yy * v)
+            store(rows, (filled, j), u), store(weighted, (filled, j), xx * u + xy * v)
+            store(rows, (filled + 1, j), v), store(weighted, (filled + 1, j), xy * u + yy * v)
             store(solution, j, load(solution, j) + hx * u + hy * v)
-    hessian = np.empty((used, rank), np.float32)
-    multiply(basis, weighted, hessian)
+        filled += 2
 
     # Rows of [I + B'WB | B' | B'h]. B' is there only for the precisions, and B'h takes the last column.
     extra = (2 * len(precision) + WIDTH) // BLOCK_COLUMNS * BLOCK_COLUMNS + BLOCK_COLUMNS
     system = np.zeros((used, rank + extra), np.float32)
+    multiply(rows, weighted[:filled], system, True)
     for k in range(used):
-        for j in range(0, rank, WIDTH):
-            store(system, (k, j), load(hessian, (k, j)))
         system[k, k] += 1
         system[k, -1] = solution[k]
         for i in range(len(precision)):

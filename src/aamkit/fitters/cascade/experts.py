@@ -112,20 +112,22 @@ def _learn(features: Array, offsets: Array, course: Course, rng: np.random.Gener
     return weights, bias / scale - centre @ weights, heads
 
 
-def train_experts(lesson: Lesson, descriptor: Descriptor, zooms: Array, steps: Array, course: Course) -> Experts:
-    """A stage of experts for each step."""
+def train_experts(
+    lesson: Lesson, descriptor: Descriptor, sites: Array, zooms: Array, steps: Array, course: Course
+) -> Experts:
+    """For each step, a stage of experts on these landmarks."""
     stages = []
     for stage, step in enumerate(steps.tolist()):
         own = replace(course, spliced=course.spliced and stage >= WHOLE_STAGES * len(steps))
-        stages.append(_train_stage(lesson, descriptor, zooms, step, own, stage))
+        stages.append(_train_stage(lesson, descriptor, sites, zooms, step, own, stage))
         lesson.progress((stage + 1) / len(steps))
-    return Experts(descriptor, zooms, steps, *map(np.array, zip(*stages, strict=True)))
+    return Experts(descriptor, sites, zooms, steps, *map(np.array, zip(*stages, strict=True)))
 
 
 def _train_stage(
-    lesson: Lesson, descriptor: Descriptor, zooms: Array, step: float, course: Course, stage: int
+    lesson: Lesson, descriptor: Descriptor, sites: Array, zooms: Array, step: float, course: Course, stage: int
 ) -> list[Array]:
-    """The weights, bias and heads of an expert for each landmark, trained where that landmark is known."""
+    """The weights, bias and heads of an expert for each site, trained where that landmark is known."""
     examples, rng = lesson.examples, np.random.default_rng([lesson.seed, stage])
     points, known = np.array([e.points for e in examples]), np.array([e.known for e in examples])
     relabelled = np.array([example.relabelled for example in examples])
@@ -136,7 +138,7 @@ def _train_stage(
 
     def train_group(first: int) -> list[tuple[Array, ...]]:
         rng = np.random.default_rng([lesson.seed, stage, first + 1])
-        landmarks = range(first, min(first + GROUP, points.shape[1]))
+        landmarks = sites[first : first + GROUP]
         # A block of WIDTH views shows one landmark in one example. Blocks are described example by example.
         pools = [np.flatnonzero(known[:, i] | ~known[:, i].any()) for i in landmarks]
         owners = np.concatenate([np.resize(rng.permutation(pool), blocks) for pool in pools])
@@ -156,5 +158,5 @@ def _train_stage(
         views = zip(features.reshape(len(pools), -1, length), offsets.reshape(len(pools), -1, 2), strict=True)
         return [_learn(*view, course, rng) for view in views]
 
-    groups = in_threads(train_group, range(0, points.shape[1], GROUP), lesson.jobs)
+    groups = in_threads(train_group, range(0, len(sites), GROUP), lesson.jobs)
     return list(map(np.array, zip(*(expert for group in groups for expert in group), strict=True)))

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from aamkit.appearance.pyramid import Pyramid
-from aamkit.core.checks import require
+from aamkit.core.checks import require, require_indices
 from aamkit.core.fit import Step
 from aamkit.core.types import Array
 from aamkit.fitters.cascade.stages import Coarse, Experts
@@ -37,8 +37,8 @@ class Cascade:
     stiffness: float
 
     def __post_init__(self) -> None:
-        counts = {self.coarse.moves.shape[1] / 2, self.experts.weights.shape[1], len(self.shape.mean)}
-        require(len(counts) == 1, "the cascade's stages do not suit its shape")
+        require(self.coarse.moves.shape[1] == self.shape.mean.size, "the cascade's stages do not suit its shape")
+        require_indices("the experts' landmarks", self.experts.sites, len(self.shape.mean))
         require(self.stiffness > 0, "the cascade's stiffness is not positive")
 
     @property
@@ -69,8 +69,8 @@ class Cascade:
             if steps is not None:
                 steps += [Step(each, np.nan) for each in trace]
         trace, costs, precision = run_experts(
-            *(pyramid.pixels, pyramid.levels, (shape.mean, shape.basis, shape.floor), experts.steps[first:]),
-            *(experts.descriptor.side, experts.descriptor.cells, experts.zooms),
+            *(pyramid.pixels, pyramid.levels, (shape.mean, shape.basis, shape.floor), experts.sites),
+            *(experts.steps[first:], experts.descriptor.side, experts.descriptor.cells, experts.zooms),
             (experts.weights[first:], experts.bias[first:], experts.heads[first:]),
             self.stiffness,
             ALL_TRUSTED if weights is None else np.array(weights.points, float),

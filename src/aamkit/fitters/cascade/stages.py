@@ -64,18 +64,20 @@ class Coarse:
 
 @dataclass(frozen=True, eq=False)
 class Experts:
-    """S stages, each with a small network for each landmark, which says where it lies and how sure that is.
+    """S stages, each with a small network for each of E landmarks, which says where it lies and how sure that is.
 
     Attributes:
         descriptor: What an expert sees round its landmark.
+        sites: (E,) those landmarks.
         zooms: (Z,). It sees the descriptor at each of these multiples of the step.
         steps: (S,) falling shares of the object's size.
-        weights: Int8 (S, L, Z * descriptor length, H) hidden layers.
-        bias: Float32 (S, L, H).
-        heads: Float32 (S, L, OUTPUTS, H + WIDTH) output layers, with their bias in column H.
+        weights: Int8 (S, E, Z * descriptor length, H) hidden layers.
+        bias: Float32 (S, E, H).
+        heads: Float32 (S, E, OUTPUTS, H + WIDTH) output layers, with their bias in column H.
     """
 
     descriptor: Descriptor
+    sites: Array
     zooms: Array
     steps: Array
     weights: Array
@@ -88,14 +90,15 @@ class Experts:
         length = len(self.zooms) * self.descriptor.length
         require_array("the experts' weights", self.weights, np.int8, len(self.steps), None, length, None)
         stages, count, _, units = self.weights.shape
-        require(stages and not units % BLOCK_COLUMNS, "the experts' hidden layer is not made of whole blocks")
+        require_array("the experts' landmarks", self.sites, np.int64, count)
+        require(stages and count and not units % BLOCK_COLUMNS, "the experts' hidden layer is not made of whole blocks")
         require_array("the experts' bias", self.bias, np.float32, stages, count, units)
         require_array("the experts' heads", self.heads, np.float32, stages, count, OUTPUTS, units + WIDTH)
 
     def first(self, count: int) -> Self:
         """Only so many of the coarsest stages."""
         arrays = (each[:count] for each in (self.steps, self.weights, self.bias, self.heads))
-        return type(self)(self.descriptor, self.zooms, *arrays)
+        return type(self)(self.descriptor, self.sites, self.zooms, *arrays)
 
 
 def quantise(weights: Array) -> tuple[Array, Array]:

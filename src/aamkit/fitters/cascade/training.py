@@ -13,6 +13,7 @@ from aamkit.fitters.protocol import MANY_LANDMARKS, Lesson, Preset
 from aamkit.kernels.experts import BATCH
 from aamkit.kernels.pyramid import GAIN_Y
 from aamkit.kernels.simd import padded
+from aamkit.shape.model import ShapeModel
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Plan:
         units: In an expert's hidden layer.
         views: The least and the most that an expert learns from.
         epochs: How often it sees each.
+        sites: The most landmarks that get experts. The rest follow them through the shape model.
     """
 
     coarse: tuple[int, ...]
@@ -43,6 +45,7 @@ class Plan:
     units: int
     views: tuple[int, int]
     epochs: int = 4
+    sites: int = MANY_LANDMARKS
 
 
 PLANS: dict[Preset, Plan] = {
@@ -52,9 +55,9 @@ PLANS: dict[Preset, Plan] = {
 }
 # On dense outlines neighbours give each other context. Experts with one view then do better, in a smaller file.
 DENSE_PLANS: dict[Preset, Plan] = {
-    "fast": PLANS["fast"],
-    "default": replace(PLANS["default"], experts=(50, 320, 10), side=22, zooms=(1.0,), epochs=6),
-    "accurate": replace(PLANS["accurate"], experts=(40, 340, 18), side=22, zooms=(1.0,), views=(12000, 32000)),
+    "fast": replace(PLANS["fast"], sites=96),
+    "default": Plan(PLANS["default"].coarse, 4000, (50, 380, 11), 22, (1.0,), 32, (7200, 24000), 5, 96),
+    "accurate": Plan(PLANS["accurate"].coarse, 12000, (40, 380, 18), 22, (1.0,), 64, (12000, 32000), 4, 192),
 }
 COARSE, EXPERT_CELLS = Descriptor(14, 3), 4
 # For sets too small to hold images out.
@@ -67,6 +70,23 @@ SPLICED_VIEWS = 96
 DRAFT_SHARE = 0.4
 # Steps finer than this many pixels of a typical example see nothing new.
 LEAST_PIXELS = 0.45
+# In choosing which landmarks get experts, an expert is taken to place its point to this share of the object's size.
+VOTE_DEVIATION = 0.01
+
+
+def telling_landmarks(shape: ShapeModel, count: int) -> Array:
+    """At most `count` landmarks, in order. Each was the least certain one, given the votes of those chosen before."""
+    if len(shape.mean) <= count:
+        return np.arange(len(shape.mean), dtype=np.int64)
+    basis, chosen = shape.basis.astype(float), np.zeros(len(shape.mean), bool)
+    for _ in range(count):
+        i = np.where(chosen, -1, np.square(basis).reshape(len(chosen), -1).sum(1)).argmax()
+        chosen[i] = True
+        for row in basis[2 * i : 2 * i + 2]:
+            # Potter's square-root form of the update of a covariance by one measurement.
+            deviation = np.sqrt(row @ row + VOTE_DEVIATION**2)
+            basis -= np.outer(basis @ row, row) / (deviation * (deviation + VOTE_DEVIATION))
+    return np.flatnonzero(chosen).astype(np.int64)
 
 
 def _expert_steps(lesson: Lesson, plan: Plan) -> Array:
@@ -89,6 +109,7 @@ def train_cascade(lesson: Lesson, options: CascadeOptions) -> Cascade:
     views, steps = int(np.clip(wanted, *plan.views)), _expert_steps(lesson, plan)
     spliced = views >= SPLICED_VIEWS * len(lesson.examples)
     course = Course(plan.units, padded(int(views * share), BATCH), plan.epochs, spliced)
-    experts = train_experts(lesson, Descriptor(plan.side, EXPERT_CELLS), np.array(plan.zooms), steps, course)
+    sites = telling_landmarks(lesson.shape, plan.sites)
+    experts = train_experts(lesson, Descriptor(plan.side, EXPERT_CELLS), sites, np.array(plan.zooms), steps, course)
     stiffness = lesson.tuned.stiffness if isinstance(lesson.tuned, Cascade) else UNTUNED_STIFFNESS
     return Cascade(lesson.shape, coarse, experts, stiffness)
