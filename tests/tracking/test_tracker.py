@@ -188,7 +188,7 @@ def test_one_labelled_frame_or_a_box_is_enough():
 
 def test_a_head_that_turns_in_a_loose_box_is_not_taken_to_be_hidden():
     frames = video(45, 0)
-    model, mesh = model_from_box(frames[0].image, (95, 35, 130, 160))
+    model, mesh = model_from_box(frames[0].image, (67, 36, 186, 177))
     states = track(model, frames, start=mesh)
     assert np.mean([state.status == "tracked" for state in states]) > 0.9
 
