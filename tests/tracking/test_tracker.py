@@ -176,6 +176,12 @@ def test_a_mirrored_object_is_followed_and_masked(model):
     assert state.mask[:, ::-1][frames[-1].mask].mean() > 0.6
 
 
+def test_a_scrap_of_background_does_not_bring_a_lost_subject_back(heads):
+    frames = video(120, 1, leave=True)[:65]
+    states = track(aamkit.train(heads, seed=1), frames)
+    assert {state.status for state, frame in zip(states, frames, strict=True) if frame.inside == 0} == {"lost"}
+
+
 def test_one_labelled_frame_or_a_box_is_enough():
     frames = video(60, 1, lamp=True)
     model = model_from_frame(frames[0].image, frames[0].points)

@@ -84,7 +84,9 @@ class Track:
             best = self._best(subject, last, image, time)
         else:
             best = attempt(model, subject, last, image, last.refined.points, LOOSE, None)
-        if best.trusted(model) and (self.held or best.seen.likeness > PLAUSIBLE):
+        # A scrap of the background may look like a scrap of the subject, so one that was lost must show more of itself.
+        alike = best.seen.support if self.lost else best.seen.likeness
+        if best.trusted(model) and (self.held or alike > PLAUSIBLE):
             return self._accept(best, time, trusted=True)
         # What may have become of it is judged by the last trusted frame, as a bad fit invents occluders.
         then, inside, hidden = self._trusted
