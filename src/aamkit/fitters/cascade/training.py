@@ -64,8 +64,8 @@ COARSE, EXPERT_CELLS = Descriptor(14, 3), 4
 UNTUNED_STIFFNESS = 4.0
 # An expert gets this many views of each example. Fewer experts than the second number share the views of that many.
 VIEWS_PER_EXAMPLE, FEW_EXPERTS = 32, 14
-# From this many views of each example on, they are spliced. On larger sets that loses more than it gains.
-SPLICED_VIEWS = 96
+# Views are spliced for up to this many examples, or more where few experts share the views. Larger sets lose by it.
+FEW_EXAMPLES = 50
 # A draft learns from this share of the views and starts.
 DRAFT_SHARE = 0.4
 # Steps finer than this many pixels of a typical example see nothing new.
@@ -107,7 +107,7 @@ def train_cascade(lesson: Lesson, options: CascadeOptions) -> Cascade:
 
     wanted = max(VIEWS_PER_EXAMPLE * len(lesson.examples), plan.views[0] * FEW_EXPERTS / len(lesson.shape.mean))
     views, steps = int(np.clip(wanted, *plan.views)), _expert_steps(lesson, plan)
-    spliced = views >= SPLICED_VIEWS * len(lesson.examples)
+    spliced = len(lesson.examples) * plan.views[0] <= FEW_EXAMPLES * views
     course = Course(plan.units, padded(int(views * share), BATCH), plan.epochs, spliced)
     sites = telling_landmarks(lesson.shape, plan.sites)
     experts = train_experts(lesson, Descriptor(plan.side, EXPERT_CELLS), sites, np.array(plan.zooms), steps, course)
