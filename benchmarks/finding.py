@@ -13,10 +13,10 @@ from harness import DATA, Rows, best_ms, cases, peer, trained
 
 import aamkit
 from aamkit.appearance.pyramid import Pyramid
+from aamkit.evaluation.scores import Evaluation
 from aamkit.finding.search import BATCH, sizes_for
 from aamkit.io.images import read_image, write_image
 from aamkit.io.video import read_frames
-from aamkit.workflows.scores import Evaluation
 from aamkit.workflows.table import without_unsure
 
 # A fit is of the labelled object if its mean error is under this share of the size.

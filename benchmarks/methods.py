@@ -7,10 +7,10 @@ from harness import DATA, Rows
 
 import aamkit
 from aamkit.core.pixels import to_grey
+from aamkit.evaluation.scores import FAILURE
 from aamkit.fitters import METHODS
 from aamkit.io.images import load_image
 from aamkit.shape.procrustes import bounding_box
-from aamkit.workflows.scores import FAILURE
 
 SETS = ("studio-faces", "chests")
 DISTANCES = (5, 10, 20, 30)  # % of the object's size

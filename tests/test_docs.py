@@ -13,7 +13,7 @@ from aamkit.cli import app
 from aamkit.demo.project import write_project
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 OPTIONS = {
     name: {flag for each in command.params for flag in (*each.opts, *each.secondary_opts) if flag.startswith("-")}

@@ -169,19 +169,22 @@ class Model:
         self, pyramid: Pyramid, refined: Refined, mirrored: bool = False, weights: Weights | None = None
     ) -> Fit:
         """A refined shape with its confidence, radii and pose. One from a mirrored pyramid is reflected back."""
-        confidence, found, radius = self.verifier.assess(self.shape, self.appearance, pyramid, refined, weights)
+        confidence, found, radius, likelihood = self.verifier.assess(
+            self.shape, self.appearance, pyramid, refined, weights
+        )
         points = refined.points * REFLECT if mirrored else refined.points
         if self.structure is None:
-            return Fit(points, radius, confidence, found, mirrored)
+            return Fit(points, radius, likelihood, confidence, found, mirrored)
         pose, points3d = self.structure.locate(refined.points, None if weights is None else weights.points)
         if mirrored:
             pose = replace(pose, yaw=-pose.yaw, roll=-pose.roll, camera=pose.camera * REFLECT[:, None])
             points3d = points3d * (-1, 1, 1)
-        return Fit(points, radius, confidence, found, mirrored, pose, points3d)
+        return Fit(points, radius, likelihood, confidence, found, mirrored, pose, points3d)
 
     def nothing(self) -> Fit:
         """The fit that says that the object is not there."""
-        return Fit(np.full_like(self.shape.mean, np.nan), np.full(len(self.names), np.nan), 0.0, False)
+        count = len(self.names)
+        return Fit(np.full((count, 2), np.nan), np.full(count, np.nan), np.zeros(count), 0.0, False)
 
     def whole_start(self, start: ArrayLike) -> tuple[Array, bool]:
         """Given points with the missing ones filled in, and whether they are of the mirror image."""

@@ -27,7 +27,7 @@ def test_millimetres_bring_the_usual_distances(run, project):
 
 def test_folds_train_as_the_model_was(run, project, monkeypatch, model):
     recipes = []
-    monkeypatch.setattr("aamkit.workflows.evaluation.train", lambda labels, **recipe: recipes.append(recipe) or model)
+    monkeypatch.setattr("aamkit.evaluation.fitting.train", lambda labels, **recipe: recipes.append(recipe) or model)
     assert "in 2 folds" in run(*EVALUATE, "--folds", 2, "--groups", r"\d").out
     assert len(recipes) == 2 and model.recipe.items() <= recipes[0].items()
 

@@ -19,7 +19,7 @@ def state_of(solid_model):
     def state_of(points, mask=None, frame_shape=(256, 256), **changes):
         pose, points3d = solid_model.structure.locate(points)
         state = State(
-            *(points, np.ones(len(points)), 1.0, True, False, pose, points3d),
+            *(points, np.ones(len(points)), np.ones(len(points)), 1.0, True, False, pose, points3d),
             status="tracked",
             occluded=np.zeros(len(points), bool),
             time=0.0,

@@ -9,8 +9,8 @@ from aamkit.core.fit import Fit, Pose
 from aamkit.core.labels import Spacing
 from aamkit.workflows.table import Columns, read_results, results_table, without_unsure
 
-FIT = Fit(np.array([[1.25, -2.0], [3.0, 4.0]]), np.array([0.5, 7.0]), 0.75, True)
-NOTHING = Fit(np.full((2, 2), np.nan), np.full(2, np.inf), 0.0, False)
+FIT = Fit(np.array([[1.25, -2.0], [3.0, 4.0]]), np.array([0.5, 7.0]), np.array([0.9, 0.4]), 0.75, True)
+NOTHING = Fit(np.full((2, 2), np.nan), np.full(2, np.inf), np.zeros(2), 0.0, False)
 PLAIN = Columns(("a", "b"))
 
 

@@ -34,7 +34,7 @@ def convert(
     from aamkit.io.labels import label_files, output_format, read_labels, read_polygons, write_labels
     from aamkit.io.masks import holds_masks, read_masks
     from aamkit.io.output import check_output
-    from aamkit.workflows.units import parse_spacing, with_spacing
+    from aamkit.morphometrics.units import parse_spacing, with_spacing
 
     written, pixel = output_format(output, to), parse_spacing(spacing) if spacing else None
     inputs = label_files(source, format)

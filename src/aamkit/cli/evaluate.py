@@ -11,7 +11,7 @@ from aamkit.cli.console import counted, figure, progress_bar, say, show_table
 from aamkit.core.errors import OptionError
 
 if TYPE_CHECKING:
-    from aamkit.workflows.scores import Evaluation
+    from aamkit.evaluation.scores import Evaluation
 
 MILLIMETRES = (2.0, 2.5, 3.0, 4.0)  # Customary for cephalometric landmarks.
 LANDMARKS_SHOWN, IMAGES_SHOWN = 24, 5
@@ -50,9 +50,9 @@ def evaluate(
     """Measure a model's error on labelled images."""
     from aamkit import load
     from aamkit.io.output import check_outputs
+    from aamkit.morphometrics.units import parse_spacing, with_spacing
     from aamkit.workflows import evaluation, score_files
     from aamkit.workflows.projects import project_files, read_projects, subjects
-    from aamkit.workflows.units import parse_spacing, with_spacing
 
     if groups and not folds:
         raise OptionError("--groups applies to cross-validation: add --folds, or leave it out")
@@ -85,7 +85,7 @@ def evaluate(
 
 
 def _measures(result: "Evaluation", distances: Sequence[float]) -> list[list[str]]:
-    from aamkit.workflows.scores import FAILURE
+    from aamkit.evaluation.scores import FAILURE
 
     unit, lost = result.unit, int((~result.placed).sum())
     rows = [[f"Mean error ({unit})", figure(result.mean)], [f"Median error ({unit})", figure(result.median)]]

@@ -72,11 +72,11 @@ def fit(
     Given a label file, it fits the records that have no points yet, and keeps the others as they are.
     """
     from aamkit import load
+    from aamkit.morphometrics.units import parse_spacing
     from aamkit.workflows import pictures
     from aamkit.workflows.batch import fit_batch
     from aamkit.workflows.outputs import Outputs
     from aamkit.workflows.sources import gather
-    from aamkit.workflows.units import parse_spacing
 
     model = load(model_file)
     pixel = parse_spacing(spacing) if spacing else None

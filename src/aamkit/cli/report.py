@@ -30,10 +30,10 @@ def report(
     """Show a model's modes and errors on one page that works offline."""
     from aamkit import evaluate, load
     from aamkit.io.output import check_outputs
+    from aamkit.morphometrics.units import parse_spacing, with_spacing
     from aamkit.report.model import write_report
     from aamkit.report.sticker import write_template
     from aamkit.workflows.projects import project_files, read_projects
-    from aamkit.workflows.units import parse_spacing, with_spacing
 
     if not output and (label_files or not template):
         raise OptionError("there is no page to write: name one with -o, such as -o report.html")

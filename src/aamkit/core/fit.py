@@ -39,6 +39,7 @@ class Fit:
     Attributes:
         points: (L, 2) x and y in pixels; NaN after a search that found nothing.
         radius: (L,) pixels; nine in ten true points lie within it.
+        likelihood: (L,) the probability that a labeller would place the point, within 5 % of the object's size of here.
         confidence: 0 to 1, that this is the object and that the fit is right.
         found: The model's own verdict.
         mirrored: Whether the object is the mirror image of the model's.
@@ -50,6 +51,7 @@ class Fit:
 
     points: Array
     radius: Array
+    likelihood: Array
     confidence: float
     found: bool
     mirrored: bool = False

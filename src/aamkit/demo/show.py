@@ -5,6 +5,8 @@ from pathlib import Path
 
 from aamkit.core.types import Progress
 from aamkit.demo.video import FRAME_RATE
+from aamkit.evaluation.fitting import evaluate
+from aamkit.evaluation.scores import Evaluation
 from aamkit.io.images import write_image
 from aamkit.io.labels import read_labels
 from aamkit.io.video import read_frames, video_info, write_video
@@ -13,8 +15,6 @@ from aamkit.report.graphics import Graphics
 from aamkit.report.overlay import draw_fits
 from aamkit.report.sheet import arrange
 from aamkit.tracking.tracker import Tracker
-from aamkit.workflows.evaluation import evaluate
-from aamkit.workflows.scores import Evaluation
 
 
 def fit_tests(folder: Path, model: Model) -> Evaluation:

@@ -69,11 +69,12 @@ class CloserSigns(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """The `confidence`, `found` and `radius` of a `Fit`."""
+    """The `confidence`, `found`, `radius` and `likelihood` of a `Fit`."""
 
     confidence: float
     found: bool
     radius: Array
+    likelihood: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,12 +162,13 @@ class Verifier:
         signs, doubts, size = observe(shape, appearance, pyramid, refined, weights)
         odds = self.glance.odds(signs)
         if not math.isfinite(odds + size):
-            return Verdict(0.0, False, np.full(len(refined.points), np.inf))
+            return Verdict(0.0, False, np.full(len(refined.points), np.inf), np.zeros(len(refined.points)))
         if abs(odds) < DECISIVE:
             odds = self.closer.odds(signs + self.look_closer(shape, pyramid, refined.points, weights))
         confidence = math.exp(min(odds, 0)) / (1 + math.exp(-abs(odds)))
         least = WRONG_RADIUS * max(1 - 2 * confidence, 0) ** 2
-        return Verdict(confidence, odds > 0, self.radii.of(signs, doubts, size, least))
+        radius = self.radii.of(signs, doubts, size, least)
+        return Verdict(confidence, odds > 0, radius, likelihood_from(radius / size))
 
     def look_closer(
         self, shape: ShapeModel, pyramid: Pyramid, points: Array, weights: Weights | None = None
@@ -180,6 +182,11 @@ class Verifier:
         if weights is not None:
             trust = weights.points[_nearest_landmarks(self.measure.appearance.warp)] + 1e-3
         return CloserSigns(1 - score, self.measure.compare(pyramid, points, trust).structure)
+
+
+def likelihood_from(radius: Array) -> Array:
+    """The chance of an error under 5 % of the size, for a Student-t of 4 degrees with this 90 % radius in sizes."""
+    return np.asarray(1 - (1 + (10**0.5 - 1) * (0.05 / radius) ** 2) ** -2)
 
 
 def observe(

@@ -5,8 +5,10 @@ widest registers of the machine at hand. They support + - * / with each other an
 """
 
 import operator
+import re
 import zlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -23,14 +25,21 @@ _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTS = ir.VectorType(ir.IntType(32), WIDTH)
 # Lets a product and a sum fuse. Unlike full fast-math it leaves NaN its meaning.
 _FUSE = ("contract",)
-# Numba would keep a cached kernel after a change to one that it calls from another file. So names carry this.
-_EDITION = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+
+
+@cache
+def _edition(module: str) -> int:
+    """A checksum of a module of kernels and of all those that it imports."""
+    source = Path(__file__).with_name(f"{module}.py").read_text(encoding="utf-8")
+    imported = [_edition(name) for name in re.findall(r"^from aamkit\.kernels\.(\w+)", source, re.MULTILINE)]
+    return zlib.crc32(f"{source}{imported}".encode())
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cached on disk and free of the GIL. Division by zero gives infinity, as in NumPy."""
     options = {"no_cfunc_wrapper": True, "nogil": True, "error_model": "numpy", "fastmath": set(_FUSE)}
-    function.__qualname__ += f"_{_EDITION:x}"
+    # Numba would keep a cached kernel after a change to one that it calls from another file.
+    function.__qualname__ += f"_{_edition(function.__module__.rpartition('.')[2]):x}"
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # Neither the installation nor the user's home can be written to.

@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib import colormaps
 
 from aamkit.core.types import PathName
+from aamkit.evaluation.scores import FAILURE, Evaluation
 from aamkit.fitters.regression import RegressionFitter
 from aamkit.model import Model
 from aamkit.report.modes import families, page_data
 from aamkit.report.page import picture_address, plot_address, write_page
 from aamkit.report.plots import plot_error_curve, plot_landmark_errors, plot_variances
 from aamkit.report.sheet import comparison
-from aamkit.workflows.scores import FAILURE, Evaluation
 
 WORST_SHOWN, MAPS_SHOWN, MAP_SIDE = 8, 16, 224
 

@@ -17,7 +17,7 @@ from aamkit.model import Model
 from aamkit.report.overlay import GOOD, Edges
 
 if TYPE_CHECKING:
-    from aamkit.workflows.scores import Evaluation
+    from aamkit.evaluation.scores import Evaluation
 
 MAIN, SECOND, FAINT = "#0b7f86", "#d9730d", "#aab2bd"
 BRIGHT = "#{:02x}{:02x}{:02x}".format(*GOOD)

@@ -138,6 +138,7 @@ class Track:
         return State(
             points * REFLECT if fit.mirrored else points.copy(),
             fit.radius.copy(),
+            fit.likelihood.copy(),
             confidence,
             True,
             fit.mirrored,

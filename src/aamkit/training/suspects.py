@@ -148,7 +148,7 @@ def _against_image(fitter: Model, model: Model, example: Example, odd: bool) -> 
     """The points that a confident fit by `fitter` puts elsewhere."""
     factor, shift = fitter.shape.pose(example.points)
     refined = fitter.refine(example.pyramid, as_points(factor * as_complex(fitter.shape.mean) + shift))
-    confidence, _, radius = model.verifier.assess(fitter.shape, fitter.appearance, example.pyramid, refined)
+    confidence, _, radius, _ = model.verifier.assess(fitter.shape, fitter.appearance, example.pyramid, refined)
     between = abs(as_complex(example.points)[:, None] - as_complex(refined.points))
     gaps = between.diagonal() * example.known
     far = gaps > np.maximum((ODD_RADII if odd else USUAL_RADII) * radius, LEAST_GAP * abs(factor))

@@ -1,1 +1,1 @@
-"""Evaluation, batches and whole videos."""
+"""Batches of images and whole videos, from files to files."""

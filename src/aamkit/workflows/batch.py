@@ -16,12 +16,12 @@ from aamkit.core.types import Progress
 from aamkit.io.images import load_image, write_image
 from aamkit.io.labels import write_labels
 from aamkit.model import Model
+from aamkit.morphometrics.analysis import analyse_shapes, write_shapes
 from aamkit.workflows.images import fit_unlabelled, manual
 from aamkit.workflows.outputs import Outputs
 from aamkit.workflows.parallel import run_each
 from aamkit.workflows.pictures import Pictures, picture_stems
 from aamkit.workflows.resume import finished_rows
-from aamkit.workflows.shapes import analyse_shapes, write_shapes
 from aamkit.workflows.sources import Batch, Job
 from aamkit.workflows.table import Columns, Row, read_results, results_table, without_unsure
 

@@ -76,7 +76,8 @@ def fit_unlabelled(model: Model, image: Array, objects: Sequence[Label], every: 
 
 def manual(label: Label) -> Fit:
     """A label in the form of a fit, which its confidence of NaN tells from the model's."""
-    return Fit(label.points, np.full(len(label.points), np.nan), np.nan, True)
+    unknown = np.full(len(label.points), np.nan)
+    return Fit(label.points, unknown, unknown, np.nan, True)
 
 
 def _nearest(fits: Sequence[Fit], points: Array) -> Fit | None:

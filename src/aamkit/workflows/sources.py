@@ -17,9 +17,9 @@ from aamkit.io.images import SYSTEM_NAMES, is_image, list_images, read_spacing
 from aamkit.io.labels import label_files, read_labels
 from aamkit.io.labels.formats import FORMATS
 from aamkit.model import Model
+from aamkit.morphometrics.units import with_spacing
 from aamkit.shape.procrustes import bounding_box
 from aamkit.workflows.projects import read_projects
-from aamkit.workflows.units import with_spacing
 
 
 class Job(NamedTuple):

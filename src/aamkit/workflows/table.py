@@ -70,7 +70,15 @@ class Columns:
         if row.get("unit"):
             spacing = Spacing(float(row["pixel_width"]), float(row["pixel_height"]), plain_text(row["unit"]))
         found, mirrored = row["found"] == "1", row.get("mirrored") == "1"
-        return Fit(values[:, :2], values[:, 2], float(row["confidence"] or "nan"), found, mirrored, spacing=spacing)
+        return Fit(
+            values[:, :2],
+            values[:, 2],
+            np.full(len(values), np.nan),
+            float(row["confidence"] or "nan"),
+            found,
+            mirrored,
+            spacing=spacing,
+        )
 
     @cached_property
     def _numbers(self) -> str:

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from aamkit.core.types import PathName
+from aamkit.evaluation.scores import Evaluation
 from aamkit.io.output import atomic
 from aamkit.io.table import write_table
-from aamkit.workflows.scores import Evaluation
 
 DECIMALS = 6
 

@@ -8,8 +8,8 @@ from aamkit.core.labels import Labels
 from aamkit.core.types import Array, PathName
 from aamkit.io.table import write_table
 from aamkit.model import Model
+from aamkit.morphometrics.units import common_spacings
 from aamkit.shape.procrustes import as_complex, as_points
-from aamkit.workflows.units import common_spacings
 
 DECIMALS = 7  # Coordinates of unit size are then finer than a thousandth of a pixel.
 

@@ -7,9 +7,9 @@ import pytest
 from aamkit.core.errors import AamkitWarning, OptionError
 from aamkit.core.fit import Fit
 from aamkit.core.labels import Labels, Spacing
-from aamkit.workflows.score_files import write_summary
-from aamkit.workflows.scores import Evaluation
-from aamkit.workflows.units import common_spacings, parse_spacing
+from aamkit.evaluation.files import write_summary
+from aamkit.evaluation.scores import Evaluation
+from aamkit.morphometrics.units import common_spacings, parse_spacing
 
 SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
 RING = [(0, 1), (1, 2), (2, 3), (3, 0)]
@@ -22,7 +22,9 @@ def moved(x, y):
 
 def compare(fitted, truth, scale=(1, 1), edges=(), mirrored=False):
     labels = Labels.from_arrays([np.zeros((1, 1))] * len(truth), truth, edges=edges)
-    fits = tuple(Fit(points, np.full(4, 2.0), 1.0, bool(np.isfinite(points).all()), mirrored) for points in fitted)
+    fits = tuple(
+        Fit(points, np.full(4, 2.0), np.ones(4), 1.0, bool(np.isfinite(points).all()), mirrored) for points in fitted
+    )
     return Evaluation(labels, fits, SQUARE, np.tile(scale, (len(truth), 1)), "pixels")
 
 

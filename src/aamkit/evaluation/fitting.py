@@ -12,14 +12,14 @@ from aamkit.core.errors import AamkitError, LabelError, OptionError
 from aamkit.core.fit import Fit
 from aamkit.core.labels import Label, Labels, listed
 from aamkit.core.types import Array, Progress
+from aamkit.evaluation.scores import Evaluation
 from aamkit.model import Model
+from aamkit.morphometrics.units import common_spacings
 from aamkit.shape.procrustes import bounding_box
 from aamkit.training.heldout import number_groups
 from aamkit.training.train import train
 from aamkit.workflows.images import fit_labelled
 from aamkit.workflows.parallel import run_each
-from aamkit.workflows.scores import Evaluation
-from aamkit.workflows.units import common_spacings
 
 # A box this near to that of its points, in pixels, differs from it only by rounding.
 TIGHT = 1.0

@@ -1,0 +1,1 @@
+"""Measuring shapes: real units, Procrustes coordinates, centroid size and mode scores."""
