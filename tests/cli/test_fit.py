@@ -32,7 +32,7 @@ def test_a_folder_gives_a_row_for_each_image_and_names_the_least_confident(run, 
     assert (result.status, result.err) == (0, "")
     assert [row["image"] for row in table] == [*(f"{i}.png" for i in range(6)), "more/0.png"]
     assert max(error(table[i], project, i) for i in range(6)) < 3
-    assert table[6]["found"] == "0" and set(list(table[6].values())[3:]) == {""}
+    assert table[6]["found"] == "0" and {cell for key, cell in table[6].items() if key.endswith("_x")} == {""}
     assert "more/0.png" in result.out.split("Least confident")[1].splitlines()[1]
 
 

@@ -5,9 +5,9 @@ import pytest
 
 import aamkit
 from aamkit.core.errors import LabelError, OptionError
+from aamkit.evaluation import fitting as evaluation
 from aamkit.morphometrics.units import parse_spacing, with_spacing
 from aamkit.shape.procrustes import bounding_box
-from aamkit.workflows import evaluation
 
 
 def test_errors_are_those_of_fits_from_the_boxes(model, new_heads):

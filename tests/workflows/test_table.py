@@ -15,9 +15,11 @@ PLAIN = Columns(("a", "b"))
 
 
 def test_columns_are_those_of_the_manual():
-    assert ",".join(PLAIN.header) == "image,found,confidence,a_x,a_y,a_radius,b_x,b_y,b_radius"
-    assert PLAIN.line(["nan.png"], FIT) == "nan.png,1,0.7500,1.250,-2.000,0.500,3.000,4.000,7.000\n"
-    assert PLAIN.line(["x.png"], NOTHING) == "x.png,0,0.0000,,,,,,\n"
+    assert (
+        ",".join(PLAIN.header) == "image,found,confidence,a_x,a_y,a_radius,a_likelihood,b_x,b_y,b_radius,b_likelihood"
+    )
+    assert PLAIN.line(["nan.png"], FIT) == "nan.png,1,0.7500,1.250,-2.000,0.500,0.900,3.000,4.000,7.000,0.400\n"
+    assert PLAIN.line(["x.png"], NOTHING) == "x.png,0,0.0000,,,,0.000,,,,0.000\n"
 
 
 def test_optional_columns_follow_the_landmarks():
@@ -28,8 +30,9 @@ def test_optional_columns_follow_the_landmarks():
     assert columns.parse(full).spacing == fit.spacing
 
 
-def test_unsure_points_go_missing_and_keep_their_radius():
-    assert PLAIN.line(["x"], without_unsure(FIT, 2)).endswith("0.500,,,7.000\n")
+@pytest.mark.parametrize("limit", [{"max_radius": 2}, {"min_likelihood": 0.5}])
+def test_unsure_points_go_missing_and_keep_their_radius_and_likelihood(limit):
+    assert PLAIN.line(["x"], without_unsure(FIT, **limit)).endswith("1.250,-2.000,0.500,0.900,,,7.000,0.400\n")
 
 
 @pytest.mark.parametrize("name", ["=cmd().png", 'a,"b".png', "two\nlines.png", "é.png", "\udce9.png"])

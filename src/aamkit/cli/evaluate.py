@@ -49,9 +49,10 @@ def evaluate(
 ) -> None:
     """Measure a model's error on labelled images."""
     from aamkit import load
+    from aamkit.evaluation import files as score_files
+    from aamkit.evaluation import fitting as evaluation
     from aamkit.io.output import check_outputs
     from aamkit.morphometrics.units import parse_spacing, with_spacing
-    from aamkit.workflows import evaluation, score_files
     from aamkit.workflows.projects import project_files, read_projects, subjects
 
     if groups and not folds:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import NamedTuple, TextIO, TypeVar
 
 import numpy as np
 
@@ -17,7 +17,10 @@ from aamkit.core.types import PathName
 from aamkit.io.output import atomic, writing
 from aamkit.io.table import format_row, plain_text
 
+AnyFit = TypeVar("AnyFit", bound=Fit)
+
 KEY_DECIMALS = 6  # Times to the microsecond.
+PARTS = ("x", "y", "radius", "likelihood")  # The columns of each landmark.
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Columns:
 
     @property
     def header(self) -> list[str]:
-        landmarks = [f"{name}_{part}" for name in self.names for part in ("x", "y", "radius")]
+        landmarks = [f"{name}_{part}" for name in self.names for part in PARTS]
         extras = ["yaw", "pitch", "roll"] * self.pose + ["mirrored"] * self.mirrored
         return [
             *self.keys,
@@ -53,7 +56,7 @@ class Columns:
 
     def line(self, keys: Sequence[object], fit: Fit) -> str:
         """One row of CSV, with its line end."""
-        numbers = np.column_stack([fit.points, fit.radius]).ravel().tolist()
+        numbers = np.column_stack([fit.points, fit.radius, fit.likelihood]).ravel().tolist()
         if self.pose:
             numbers += [fit.pose.yaw, fit.pose.pitch, fit.pose.roll] if fit.pose else [np.nan] * 3
         extras: list[object] = [fit.mirrored if fit.found and fit.confidence >= 0 else None] * self.mirrored
@@ -65,7 +68,8 @@ class Columns:
         """The fit in a row, without its pose. A row of another form raises ValueError."""
         row = dict(zip(self.header, cells, strict=True))
         first = len(self.keys) + 2
-        values = np.reshape([float(cell or "nan") for cell in cells[first : first + 3 * len(self.names)]], (-1, 3))
+        numbers = [float(cell or "nan") for cell in cells[first : first + len(PARTS) * len(self.names)]]
+        values = np.reshape(numbers, (-1, len(PARTS)))
         spacing = None
         if row.get("unit"):
             spacing = Spacing(float(row["pixel_width"]), float(row["pixel_height"]), plain_text(row["unit"]))
@@ -73,7 +77,7 @@ class Columns:
         return Fit(
             values[:, :2],
             values[:, 2],
-            np.full(len(values), np.nan),
+            values[:, 3],
             float(row["confidence"] or "nan"),
             found,
             mirrored,
@@ -83,7 +87,7 @@ class Columns:
     @cached_property
     def _numbers(self) -> str:
         # One template for the whole row: formatting cell by cell would take longer than tracking a frame.
-        return ",%d,%.4f" + ",%.3f" * 3 * (len(self.names) + self.pose)
+        return ",%d,%.4f" + ",%.3f" * (len(PARTS) * len(self.names) + 3 * self.pose)
 
 
 class Row(NamedTuple):
@@ -93,11 +97,15 @@ class Row(NamedTuple):
     line: str
 
 
-def without_unsure(fit: Fit, max_radius: float | None) -> Fit:
-    """The fit with each point whose radius is above `max_radius` pixels made missing. The radii stay."""
-    if max_radius is None:
+def without_unsure(fit: AnyFit, max_radius: float | None = None, min_likelihood: float | None = None) -> AnyFit:
+    """The fit without the points whose radius is above `max_radius` pixels, or likelihood below `min_likelihood`.
+
+    Their radii and likelihoods stay, to say why.
+    """
+    if max_radius is None and min_likelihood is None:
         return fit
-    return replace(fit, points=np.where(fit.radius[:, None] > max_radius, np.nan, fit.points))
+    unsure = (fit.radius > (np.inf if max_radius is None else max_radius)) | (fit.likelihood < (min_likelihood or 0))
+    return replace(fit, points=np.where(unsure[:, None], np.nan, fit.points))
 
 
 @contextmanager
