@@ -14,7 +14,8 @@ Scheduler = Annotated[
     Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, which must see the same files."),
 ]
 Images = Annotated[
-    Path | None, Option("--images", metavar="DIR", help="The labelled images, if they are not beside their labels.")
+    Path | None,
+    Option("--images", metavar="PATH", help="The labelled images' folder, or their video, if not beside the labels."),
 ]
 Format = Annotated[
     str | None, Option("--format", metavar="NAME", help="The format of the labels, if it is not recognised.")
@@ -22,7 +23,15 @@ Format = Annotated[
 YUp = Annotated[bool, Option("--y-up", help="The labels are a plain CSV whose y counts from the bottom.")]
 PixelSpacing = Annotated[
     str | None,
-    Option("--spacing", metavar="SIZE", help="The size of a pixel in every image, such as 0.1mm or 0.1x0.2mm."),
+    Option(
+        "--spacing",
+        metavar="SIZE",
+        help="The size of a pixel, such as 0.1mm or 0.1x0.2mm; a table with each image's; or `pixels` for no scale.",
+    ),
+]
+MinLikelihood = Annotated[
+    float | None,
+    Option("--min-likelihood", min=0, max=1, metavar="P", help="Write a point as missing if its likelihood is lower."),
 ]
 MaxRadius = Annotated[
     float | None,
@@ -33,6 +42,6 @@ Groups = Annotated[
     Option(
         "--groups",
         metavar="PATTERN",
-        help="A regular expression for the part of an image's name that names its subject, which is held out whole.",
+        help="A regular expression for the part of an image's name that names its group, such as a subject.",
     ),
 ]

@@ -14,13 +14,16 @@ from typing import Any, NamedTuple, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from aamkit.core.curves import Curve, resample
 from aamkit.core.errors import ImageError, LabelError
 from aamkit.core.limits import MAX_COORDINATE, check_points
+from aamkit.core.merging import corrected
 from aamkit.core.sketch import sketch
 from aamkit.core.types import Array, Box, ImageSource
 
 # No object can be learned from fewer pixels across than this, while normalised coordinates span 1 or 2.
 LEAST_EXTENT = 4.0
+LONGEST_NAME = 120  # Characters of a name that a message shows.
 
 
 class Spacing(NamedTuple):
@@ -29,6 +32,13 @@ class Spacing(NamedTuple):
     x: float
     y: float
     unit: str
+
+
+class Negative(NamedTuple):
+    """A region of an image that is marked as not being the object."""
+
+    image: Path | Array
+    box: Box
 
 
 def numbered_names(count: int) -> tuple[str, ...]:
@@ -49,7 +59,7 @@ def folded(name: str) -> str:
 
 def listed(names: Iterable[object], most: int = 8) -> str:
     """The first few names, for a message."""
-    words = [str(name) for name in names]
+    words = [word if len(word) <= LONGEST_NAME else f"...{word[-LONGEST_NAME:]}" for word in map(str, names)]
     return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")
 
 
@@ -58,12 +68,20 @@ class Label:
     """One object in one image.
 
     Attributes:
-        image: The image's file, or its pixels.
+        image: The image's file, or its pixels. A video's frame is named as `clip.mp4#120`, counting from 0.
         points: (L, 2) x and y in pixels; NaN where a point is missing.
         box: A box round the object, if the label file has one.
         spacing: The size of a pixel, if it is known.
         size: The image's width and height as the label file states them.
         extra: What the label file holds besides, kept for its writer.
+        likelihood: (L,) for points that a model placed: how likely each is to be right; NaN for any other.
+        unknown: (L,) bool: landmarks that the label's file never had, as opposed to those that cannot be seen.
+        occluded: (L,) bool: points that were placed although something covers them.
+        individual: Which animal or track this is, if the file names it.
+
+    Example:
+        >>> labels[0].points.shape == (len(labels.names), 2), labels[0].empty
+        (True, False)
     """
 
     image: Path | Array
@@ -72,6 +90,10 @@ class Label:
     spacing: Spacing | None = None
     size: tuple[int, int] | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)
+    likelihood: Array | None = None
+    unknown: Array | None = None
+    occluded: Array | None = None
+    individual: str | None = None
 
     @property
     def present(self) -> Array:
@@ -82,6 +104,22 @@ class Label:
     def empty(self) -> bool:
         """Whether no point has been placed yet."""
         return not self.present.any()
+
+    def rearranged(self, order: Sequence[int]) -> Self:
+        """The label with the landmarks of these indices, where -1 stands for one that it does not know."""
+        indices = np.array(order, int)
+
+        def taken(values: Array | None, absent: Any) -> Any:
+            return None if values is None else np.concatenate([values, [absent]])[indices]
+
+        unknown = taken(np.zeros(len(self.points), bool) if self.unknown is None else self.unknown, True)
+        return replace(
+            self,
+            points=taken(self.points, (np.nan, np.nan)),
+            likelihood=taken(self.likelihood, np.nan),
+            unknown=unknown if unknown.any() and not self.empty else None,
+            occluded=taken(self.occluded, False),
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,11 +132,19 @@ class Labels(Sequence[Label]):
         items: The labels, in the file's order. Images that await their points are among them.
         names: A name for each landmark.
         edges: Pairs of landmark indices that an outline or skeleton joins.
+        curves: The runs of landmarks that lie evenly along traced lines.
+        negatives: Regions that are marked as not being the object. A subset keeps them all.
+
+    Example:
+        >>> len(labels[:3]), labels[[0, 2]].points.shape[0]
+        (3, 2)
     """
 
     items: tuple[Label, ...]
     names: tuple[str, ...]
     edges: tuple[tuple[int, int], ...] = ()
+    curves: tuple[Curve, ...] = ()
+    negatives: tuple[Negative, ...] = ()
 
     def __post_init__(self) -> None:
         count = len(self.names)
@@ -107,7 +153,11 @@ class Labels(Sequence[Label]):
             raise LabelError(f"several landmarks are named {listed(map(repr, repeated))}: give each its own name")
         if stray := [edge for edge in self.edges if not 0 <= min(edge) <= max(edge) < count]:
             raise LabelError(f"the edges {listed(stray)} join landmarks that do not exist: there are {count}")
+        if any(len(c.indices) < 2 or not 0 <= min(c.indices) <= max(c.indices) < count for c in self.curves):
+            raise LabelError(f"a curve needs two or more of the {count} landmarks: correct its indices")
         for index, label in enumerate(self.items):
+            if any(each is not None and each.shape != (count,) for each in (label.likelihood, label.unknown)):
+                raise LabelError(f"{self.titles[index]} needs {count} values in likelihood and unknown, or None")
             if label.points.shape != (count, 2):
                 raise LabelError(
                     f"{self.titles[index]} has points of shape {label.points.shape}, not ({count}, 2): "
@@ -141,48 +191,94 @@ class Labels(Sequence[Label]):
 
     @classmethod
     def merge(cls, sets: Sequence["Labels"]) -> "Labels":
-        """Several sets as one. Where two label the same object, the later one wins.
+        """Several sets as one. A later label replaces an earlier one that it lies on, and all others are kept.
 
-        Landmarks are matched by name, or by order if one set has only numbers for names. An image without points
-        never replaces one with points, and correcting one of several objects in an image keeps the others.
+        Landmarks are matched as in `in_order`, to those of the set that has the most.
         """
+        negatives = {(_image_key(each.image), each.box): each for labels in sets for each in labels.negatives}
         sets = [labels for labels in sets if labels.names] or sets[:1]
-        named = next((s for s in sets if not only_numbers(s.names)), sets[0])
+        fullest = max(sets, key=lambda each: (not only_numbers(each.names), len(each.curves), len(each.fixed)))
         images: dict[object, list[Label]] = {}
-        edges: tuple[tuple[int, int], ...] = ()
-        for labels in (each.in_order(named.names) for each in sets):
-            edges = edges or labels.edges
+        edges, curves = fullest.edges, fullest.curves
+        for labels in (each.in_order(fullest.names, fullest.curves) for each in sets):
+            edges, curves = edges or labels.edges, curves or labels.curves
             for key, objects in labels.by_image().items():
-                images[key] = _corrected(images.get(key, []), objects)
-        return cls(tuple(label for objects in images.values() for label in objects), named.names, edges)
+                images[key] = corrected(images[key], objects) if key in images else objects
+        items = tuple(label for objects in images.values() for label in objects)
+        return cls(items, fullest.names, edges, curves, tuple(negatives.values()))
 
-    def in_order(self, names: Sequence[str]) -> Self:
-        """The same labels with the given landmarks, such as a model's, matched as in `merge`."""
-        names = tuple(names)
+    def in_order(self, names: Sequence[str], curves: Sequence[Curve] = ()) -> Self:
+        """The same labels with the given landmarks and curves, such as a model's.
+
+        Landmarks are matched by name, or by order if either side has only numbers for names. Named landmarks and
+        curves that these labels lack become unknown. Curves are resampled to the given ones, or left out if `names`
+        has no room for them.
+        """
+        names, curves = tuple(names), tuple(curves)
         if not self.names:
-            items = tuple(replace(label, points=np.full((len(names), 2), np.nan)) for label in self)
-            return replace(self, items=items, names=names)
-        key = str if set(names) == set(self.names) else folded
-        places = {key(name): index for index, name in enumerate(self.names)}
+            return self._rearranged([-1] * len(names), names, curves)
+        if len(self.curves) == len(curves) > 0:
+            if all(len(a.indices) == len(b.indices) for a, b in zip(self.curves, curves, strict=True)):
+                return self._rearranged(self._order(range(len(self.names)), names), names, curves)
+            return self._with_curves(names, curves)
+        if curves and not self.curves and len(self.names) != len(names):
+            return self._with_curves(names, curves)
+        landmarks = self.fixed if self.curves and len(self.fixed) == len(names) else range(len(self.names))
+        return self._rearranged(self._order(landmarks, names), names, curves)
+
+    def _order(self, indices: Sequence[int], names: Sequence[str]) -> list[int]:
+        """For each name, which of these landmarks it is, or -1."""
+        own = [self.names[index] for index in indices]
+        key = str if set(own) <= set(names) else folded
+        places = dict(zip(map(key, own), indices, strict=True))
         order = [places.get(key(name), -1) for name in names]
-        if sorted(order) == list(range(len(self.names))):
-            items = tuple(replace(label, points=label.points[order]) for label in self)
-            edges = tuple((order.index(a), order.index(b)) for a, b in self.edges)
-            return replace(self, items=items, names=names, edges=edges)
-        if len(names) == len(self.names) and (only_numbers(names) or only_numbers(self.names)):
-            return replace(self, names=names)
-        odd = [name for name in self.names if name not in names] + [name for name in names if name not in self.names]
+        numbered, whole = only_numbers(names) or only_numbers(own), len(own) == len(names)
+        if sorted(index for index in order if index >= 0) == list(indices) and (whole or not numbered):
+            return order
+        if numbered and whole:
+            return list(indices)
+        odd = [name for name in own if name not in names] + [name for name in names if name not in own]
         raise LabelError(
-            f"the labels of {listed(self.titles, 2)} have {len(self.names)} landmarks where {len(names)} are "
-            f"expected, and the names differ in {listed(odd)}: use the same landmarks throughout"
+            f"the labels of {listed(self.titles, 2)} have {len(own)} landmarks where {len(names)} are expected"
+            f"{'' if numbered else f', and the names differ in {listed(odd)}'}: use the same landmarks throughout"
         )
+
+    def _rearranged(self, order: list[int], names: tuple[str, ...], curves: tuple[Curve, ...]) -> Self:
+        new = {old: index for index, old in enumerate(order)}
+        kept = (c._replace(indices=tuple(new[i] for i in c.indices)) for c in self.curves if set(c.indices) <= set(new))
+        return replace(
+            self,
+            items=self.items if order == list(range(len(self.names))) else tuple(x.rearranged(order) for x in self),
+            names=names,
+            edges=tuple((new[a], new[b]) for a, b in self.edges if a in new and b in new),
+            curves=curves or tuple(kept),
+        )
+
+    def _with_curves(self, names: tuple[str, ...], curves: tuple[Curve, ...]) -> Self:
+        """These labels' fixed landmarks, and their curves (if they have any) resampled to the given ones."""
+        order, fixed = np.full(len(names), -1), Labels((), names, curves=curves).fixed
+        order[fixed] = self._order(self.fixed, [names[index] for index in fixed])
+        labels = self._rearranged(order.tolist(), names, curves)
+        for old, new in zip(self, labels, strict=True):
+            for number, (own, curve) in enumerate(zip(self.curves, curves, strict=False)):
+                line = old.points[list(own.indices)]
+                trace = old.extra["traces"][number] if number < len(old.extra.get("traces", ())) else line
+                unmoved = np.allclose(resample(trace, len(line), own.closed), line)
+                new.points[list(curve.indices)] = resample(trace if unmoved else line, len(curve.indices), own.closed)
+                if new.unknown is not None:
+                    new.unknown[list(curve.indices)] = old.unknown is not None and old.unknown[own.indices[0]]
+        return replace(labels, edges=(*labels.edges, *(edge for curve in curves for edge in curve.edges)))
+
+    @property
+    def fixed(self) -> list[int]:
+        """The indices of the landmarks that belong to no curve."""
+        return sorted(set(range(len(self.names))).difference(*(curve.indices for curve in self.curves)))
 
     def by_image(self) -> dict[object, list[Label]]:
         """The objects of each image, in order of first appearance."""
         images: dict[object, list[Label]] = {}
         for label in self:
-            key = os.path.realpath(label.image) if isinstance(label.image, Path) else id(label.image)
-            images.setdefault(key, []).append(label)
+            images.setdefault(_image_key(label.image), []).append(label)
         return images
 
     def labelled(self) -> Self:
@@ -258,18 +354,5 @@ class Labels(Sequence[Label]):
         return sketch(repr(self), first, self.edges)
 
 
-def _corrected(old: list[Label], new: list[Label]) -> list[Label]:
-    """One image's objects after a later set has labelled it: each new one replaces the old one that it lies on."""
-    kept, placed = [label for label in old if not label.empty], [label for label in new if not label.empty]
-    if not placed:
-        return old or new
-    for index, label in enumerate(placed):
-        placed[index] = replace(label, spacing=label.spacing or (old[0].spacing if old else None))
-        if kept:
-            centre = np.nanmean(label.points, axis=0)
-            nearest = min(kept, key=lambda other: float(np.linalg.norm(np.nanmean(other.points, axis=0) - centre)))
-            low, high = np.nanmin(nearest.points, axis=0), np.nanmax(nearest.points, axis=0)
-            overlap = (np.nanmin(label.points, axis=0) <= high).all() and (np.nanmax(label.points, axis=0) >= low).all()
-            if overlap or len(old) == 1:
-                kept.remove(nearest)
-    return kept + placed
+def _image_key(image: Path | Array) -> object:
+    return os.path.realpath(image) if isinstance(image, Path) else id(image)

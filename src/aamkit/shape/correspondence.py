@@ -12,11 +12,11 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import linear_sum_assignment
 
+from aamkit.core.curves import along
 from aamkit.core.errors import AamkitWarning, LabelError, OptionError
 from aamkit.core.labels import Labels, listed, numbered_names
 from aamkit.core.limits import check_points
 from aamkit.core.types import Array
-from aamkit.shape.outlines import along
 
 SAMPLES = 256
 ROUNDS = 3

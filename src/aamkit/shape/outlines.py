@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from aamkit.core.curves import along
 from aamkit.core.types import Array
 
 DICE_ROWS = 512  # Areas are summed over this many rows, whatever the outlines' unit; the error is below 0.1 %.
@@ -66,13 +67,6 @@ def outline_distance(first: Array, second: Array) -> float:
     if not len(a) or not len(b):
         return float("nan")
     return (_mean_distance(a, b) + _mean_distance(b, a)) / 2
-
-
-def along(outline: Array, shares: Array) -> Array:
-    """The points at these shares of the way round a (K, 2) outline."""
-    ring = np.vstack([outline, outline[:1]])
-    travelled = np.append(0, np.linalg.norm(np.diff(ring, axis=0), axis=1).cumsum())
-    return np.stack([np.interp(shares % 1 * travelled[-1], travelled, axis) for axis in ring.T], axis=-1)
 
 
 def _present(outline: Array) -> Array:
