@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 import warnings
@@ -29,6 +30,22 @@ def test_failures_take_one_line(capsys, error, status, line):
         warnings.warn("take care", AamkitWarning, stacklevel=1)
         raise error
     assert (stop.value.exit_code, capsys.readouterr().err) == (status, f"Warning: take care\n{line}\n")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without a signal")
+@pytest.mark.parametrize(("name", "status"), [("SIGTERM", 143), ("SIGHUP", 129)])
+def test_signals_end_a_command_as_ctrl_c_does_and_a_second_one_waits(name, status):
+    number, saved = getattr(signal, name), []
+    earlier = signal.signal(number, signal.SIG_DFL)
+    with pytest.raises(typer.Exit) as stop, plain_failures():
+        try:
+            signal.raise_signal(number)
+        except KeyboardInterrupt:
+            signal.raise_signal(number)
+            saved.append("results")
+            raise
+    assert signal.signal(number, earlier) == signal.SIG_DFL
+    assert (stop.value.exit_code, saved) == (status, ["results"])
 
 
 def test_names_are_neither_markup_nor_terminal_commands(capsys):

@@ -1,4 +1,5 @@
 import csv
+import signal
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aamkit.core.errors import OutputError
-from aamkit.io.output import atomic, check_output
+from aamkit.io.output import appending, atomic, check_output, locked
 from aamkit.io.table import format_row, plain_text
 
 
@@ -36,6 +37,41 @@ def test_an_input_is_never_replaced_and_a_result_only_by_force(tmp_path, text):
     with pytest.raises(OutputError, match="is a file"):
         check_output(source / "below.csv")
     check_output(result, [source], force=True)
+
+
+def test_a_video_is_protected_by_its_frames(text):
+    video = text("clip.mp4", "frames")
+    with pytest.raises(OutputError, match="also an input"):
+        check_output(video, [f"{video}#3"], force=True)
+
+
+def test_a_second_run_is_refused_and_no_lock_is_left(tmp_path):
+    result = tmp_path / "new" / "out.csv"
+    with locked(result, None, result):
+        check_output(result.parent)
+        with pytest.raises(OutputError, match=r"out\.csv is being written"), locked(tmp_path / "b.csv", result):
+            pass
+        with pytest.raises(OutputError, match="another run"), locked(tmp_path / "new/../new/out.csv"):
+            pass
+    assert not list(tmp_path.iterdir())
+    with locked(result):
+        result.write_text("done")
+    assert list(result.parent.iterdir()) == [result]
+
+
+def test_a_full_disk_leaves_only_whole_rows(text):
+    resource = pytest.importorskip("resource")
+    path, limits = text("out.csv", "x,y\n"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (22, limits[1]))
+    try:
+        with pytest.raises(OutputError, match=r"out\.csv cannot be written"), appending(path) as append:
+            for _ in range(5):
+                append("123,456\n")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+    assert path.read_text() == "x,y\n" + 2 * "123,456\n"
 
 
 @given(st.text("=+-@' \t\r\n,;\"a1", min_size=1))

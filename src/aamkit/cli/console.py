@@ -2,8 +2,11 @@
 
 import logging
 import math
+import os
 import re
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,7 +22,8 @@ if TYPE_CHECKING:
 
     from aamkit.core.types import Progress
 
-FAILED, INTERRUPTED = 1, 130
+FAILED, SIGNALLED = 1, 128  # As in a shell, the signal's number is added to the latter.
+INTERRUPTED = SIGNALLED + signal.SIGINT
 # Control characters in a name would drive the terminal, and the bytes of a name that is not UTF-8 cannot be printed.
 UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -81,7 +85,7 @@ def plain_failures() -> Iterator[None]:
 
     Notes on an exception (`add_note`), such as where the results so far are, follow its line.
     """
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _signals_as_interrupts() as received:
         warnings.simplefilter("default", AamkitWarning)
         warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
         logging.disable(logging.ERROR)  # Libraries log a traceback of what they also raise.
@@ -91,7 +95,8 @@ def plain_failures() -> Iterator[None]:
             raise
         except (AamkitError, OSError, MemoryError, KeyboardInterrupt) as error:
             note("\n".join([_describe(error), *getattr(error, "__notes__", ())]))
-            raise typer.Exit(INTERRUPTED if isinstance(error, KeyboardInterrupt) else FAILED) from None
+            status = INTERRUPTED if isinstance(error, KeyboardInterrupt) else FAILED
+            raise typer.Exit(SIGNALLED + received[0] if received else status) from None
         finally:
             logging.disable(logging.NOTSET)
 
@@ -112,6 +117,32 @@ def compilation_notice() -> Iterator[None]:
 
     with event.install_listener("numba:compile", Notice()):
         yield
+
+
+@contextmanager
+def _signals_as_interrupts() -> Iterator[list[int]]:
+    """Make SIGTERM and SIGHUP act as Ctrl-C, and list those that arrive. One that is ignored (nohup) stays so."""
+    received: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        for descriptor in terminals if number != signal.SIGTERM else ():  # Writing to a closed terminal would fail.
+            with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+                os.dup2(nowhere.fileno(), descriptor)
+        received.append(number)
+        if len(received) == 1:  # Shells and `timeout` send two, and the second must not cut the saving short.
+            raise KeyboardInterrupt
+
+    terminals = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    main = threading.current_thread() is threading.main_thread()
+    taken = [number for number in numbers if main and signal.getsignal(number) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, interrupt)
+    try:
+        yield received
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _describe(error: BaseException) -> str:

@@ -2,12 +2,15 @@
 
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from aamkit.core.errors import OutputError
+from aamkit.core.frames import stored_file
 from aamkit.core.types import PathName
+
+LOCK_SUFFIX = ".aamkit-lock"
 
 
 @contextmanager
@@ -41,6 +44,64 @@ def atomic(path: PathName) -> Iterator[Path]:
                 temporary.unlink()
 
 
+@contextmanager
+def appending(path: PathName) -> Iterator[Callable[[str], None]]:
+    """A function that adds text to a file as UTF-8 and hands it to the system at once, either whole or not at all."""
+    with writing(path):
+        file = Path(path).open("ab", buffering=0)  # noqa: SIM115 - the caller's errors are not errors of writing
+
+    def append(text: str) -> None:
+        rest, end = text.encode("utf-8", "surrogateescape"), file.tell()
+        with writing(path):
+            try:
+                while rest:
+                    rest = rest[file.write(rest) :]
+            except BaseException:
+                file.truncate(file.seek(end))
+                raise
+
+    with file:
+        yield append
+
+
+@contextmanager
+def locked(*paths: PathName | None) -> Iterator[None]:
+    """Keep other runs from these outputs, or refuse if one has them. None is passed over.
+
+    Take the locks once, before checking whether the outputs exist. The system frees those of a run that is killed.
+    """
+    with ExitStack() as stack:
+        for target, path in {Path(path).resolve(): path for path in paths if path}.items():
+            stack.enter_context(_lock(target, path))
+        yield
+
+
+@contextmanager
+def _lock(target: Path, name: PathName) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    marker = target.parent / f".{target.name}{LOCK_SUFFIX}"
+    lock = FileLock(marker, timeout=0, thread_local=False)
+    with writing(name):
+        new_folders = [folder for folder in marker.parents if not folder.exists()]
+    try:
+        lock.acquire()
+    except Timeout:
+        raise OutputError(f"{name} is being written by another run: wait for it, or choose another name") from None
+    except (OSError, NotImplementedError):  # A place that cannot be written is reported by whatever writes there.
+        pass
+    try:
+        yield
+    finally:
+        if lock.is_locked:
+            with suppress(OSError):  # While it is still held, so that it is never the next run's.
+                marker.unlink()
+            lock.release()
+        with suppress(OSError):
+            for folder in new_folders:
+                folder.rmdir()
+
+
 def check_output(path: PathName, inputs: Iterable[object] = (), force: bool = False) -> None:
     """Refuse an output that is one of the inputs, or that exists already unless `force` is set.
 
@@ -63,10 +124,10 @@ def check_outputs(paths: Iterable[PathName | None], inputs: Iterable[object] = (
                 raise OutputError(f"{path} cannot be written, since {folder} is a file: choose another place")
     for source in inputs if existing else ():
         with suppress(OSError):
-            if isinstance(source, str | Path) and (same := existing.get(_identity(Path(source)))):
+            if isinstance(source, str | Path) and (same := existing.get(_identity(stored_file(source)))):
                 raise OutputError(f"{same} is also an input, and inputs are never replaced: choose another name")
     for path in existing.values():
-        if not force and (not path.is_dir() or any(path.iterdir())):
+        if not force and (not path.is_dir() or any(inner.suffix != LOCK_SUFFIX for inner in path.iterdir())):
             raise OutputError(f"{path} exists already: choose another name, or replace it with --force")
 
 
