@@ -11,7 +11,6 @@ from harness import DATA, Rows
 
 import aamkit
 from aamkit.demo import draw_heads, draw_video
-from aamkit.demo.glasses import make_glasses
 from aamkit.io.video import read_frames
 from aamkit.report.graphics import Graphics
 from aamkit.shape.outlines import rasterise
@@ -65,7 +64,7 @@ def _shares(name: str, frames: Iterator[np.ndarray]) -> Rows:
 
 def _speed(model: aamkit.Model) -> Rows:
     frames = draw_video(90, size=(1280, 720), lamp=True, occluder=True)
-    graphics, seconds = Graphics.load(model, WHITE, make_glasses(model.structure)), []
+    graphics, seconds = Graphics.load(model, WHITE, "glasses"), []
     for _ in range(3):
         tracker, start = aamkit.Tracker(model), time.perf_counter()
         for frame in frames:

@@ -7,7 +7,6 @@ from PIL import Image
 
 from aamkit.core.errors import ImageError, OptionError
 from aamkit.demo import draw_video
-from aamkit.demo.glasses import make_glasses
 from aamkit.report.graphics import Graphics
 from aamkit.report.sticker import SPAN, draw_template
 from aamkit.shape.camera import rotation
@@ -62,7 +61,7 @@ def test_transparency_is_read_from_every_kind_of_png(model, new_heads, state_of,
 
 def test_graphics_pass_behind_the_occluder_with_a_soft_edge(solid_model, state_of):
     frame = draw_video(3, size=(256, 256), occluder=True)[1]
-    graphics = Graphics.load(solid_model, np.full((8, 8, 3), 255, np.uint8), make_glasses(solid_model.structure))
+    graphics = Graphics.load(solid_model, np.full((8, 8, 3), 255, np.uint8), "glasses")
     whole, cropped = (graphics.draw(black(), state_of(frame.points, mask)) for mask in (None, frame.mask))
     deep, near = (change(frame.mask.astype(np.uint8), np.ones((7, 7))) > 0 for change in (cv2.erode, cv2.dilate))
     assert whole[deep].any(axis=1).all()
@@ -91,6 +90,10 @@ def test_nothing_is_drawn_for_an_object_that_is_lost_or_outside(solid_model, new
 def test_what_cannot_work_is_refused(solid_model, new_heads, state_of, tmp_path):
     with pytest.raises(OptionError, match="shape3d"):
         Graphics.load(replace(solid_model, structure=None), thing="axes")
+    with pytest.raises(OptionError, match=r"lacks \(nose_bridge\)"):
+        Graphics.load(
+            replace(solid_model, names=tuple(n.replace("bridge", "top") for n in solid_model.names)), thing="glasses"
+        )
     with pytest.raises(OptionError, match="scale it"):
         Graphics.load(solid_model, thing=tube([(0, 0, 0), (140, 0, 0)], 1, RED))
     with pytest.raises(ImageError, match=r"absent\.png"):

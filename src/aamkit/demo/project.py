@@ -5,13 +5,13 @@ from pathlib import Path
 
 from aamkit.core.labels import Labels
 from aamkit.core.types import PathName, Progress
-from aamkit.demo.glasses import make_glasses
 from aamkit.demo.sets import draw_heads
 from aamkit.demo.video import FRAME_RATE, draw_video
 from aamkit.io.images import write_image
 from aamkit.io.labels import write_labels
 from aamkit.io.video import write_video
 from aamkit.model import Model
+from aamkit.report.glasses import make_glasses
 from aamkit.shape.mesh import write_obj
 from aamkit.training.train import train
 
@@ -38,7 +38,7 @@ def write_project(
     model = train(labels, shape3d=True, progress=progress)
     model.save(folder / "model.aam")
     assert model.structure is not None
-    write_obj(folder / "glasses.obj", make_glasses(model.structure))
+    write_obj(folder / "glasses.obj", make_glasses(model.structure, model.names))
     return model
 
 

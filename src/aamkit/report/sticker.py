@@ -34,7 +34,12 @@ def _in_square(mean: Array) -> Array:
 
 
 def draw_template(appearance: AppearanceModel, edges: Edges = ()) -> Array:
-    """The mean object with its landmarks, on a clear RGBA square: the picture over which a sticker is painted."""
+    """The mean object with its landmarks, on a clear RGBA square: the picture over which a sticker is painted.
+
+    Example:
+        >>> aamkit.draw_template(model.appearance, model.edges).shape
+        (900, 900, 4)
+    """
     points = _in_square(appearance.warp.mean) * TEMPLATE_SIDE - 0.5
     picture = appearance.render(np.zeros(0), points, (TEMPLATE_SIDE, TEMPLATE_SIDE))
     colour = picture[..., :3].copy()

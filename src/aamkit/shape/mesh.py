@@ -63,7 +63,7 @@ def read_obj(path: PathName) -> Mesh:
     mend = "simplify the mesh"
     try:
         if not Path(path).is_file():
-            raise OptionError(f"{path} is not a file: give an OBJ file, or the word axes")
+            raise OptionError(f"{path} is not a file: give an OBJ file, or the word axes or glasses")
         check_limit(Path(path).stat().st_size, MAX_MESH_BYTES, f"{path}: the size in bytes", mend)
         text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
