@@ -52,6 +52,18 @@ def test_a_start_may_lack_points(model, new_heads):
     assert gap(model.fit(new_heads[4].image, start=start).points, new_heads[4].points) < 2
 
 
+def test_pinned_points_come_back_unchanged_and_pull_the_rest(model, new_heads):
+    label = new_heads[4]
+    image, pinned = np.full_like(label.image, 128), np.full_like(label.points, np.nan)
+    pinned[::5] = label.points[::5]
+    free, held = (model.fit(image, start=label.points + 9, pinned=each) for each in (None, pinned))
+    assert np.array_equal(held.points[::5], pinned[::5]) and (held.likelihood[::5] == 1).all()
+    assert gap(held.points[1::5], label.points[1::5]) < gap(free.points[1::5], label.points[1::5]) / 2
+    for box in (label.box, None):
+        fit = model.fit(label.image, box, pinned=pinned)
+        assert np.array_equal(fit.points[::5], pinned[::5]) and gap(fit.points, label.points) < 1.5
+
+
 def test_steps_lead_from_the_start_to_the_fit(model, new_heads):
     fit = model.fit(new_heads[5].image, new_heads[5].box, steps=True)
     assert np.array_equal(fit.steps[-1].points, fit.points)

@@ -1,12 +1,16 @@
+from .core.curves import Curve as Curve
 from .core.errors import AamkitError as AamkitError
 from .core.errors import AamkitWarning as AamkitWarning
 from .core.fit import Fit as Fit
 from .core.labels import Label as Label
 from .core.labels import Labels as Labels
+from .core.labels import Negative as Negative
 from .core.labels import Spacing as Spacing
+from .core.measures import Measure as Measure
 from .evaluation.fitting import cross_validate as cross_validate
 from .evaluation.fitting import evaluate as evaluate
 from .evaluation.scores import Evaluation as Evaluation
+from .fitters.loop import Stage as Stage
 from .io.images import read_image as read_image
 from .io.images import write_image as write_image
 from .io.labels import read_labels as read_labels
@@ -22,6 +26,7 @@ from .report.overlay import draw_fits as draw_fits
 from .report.sheet import contact_sheet as contact_sheet
 from .report.sticker import draw_template as draw_template
 from .report.track import TrackLog as TrackLog
+from .shape.model import Votes as Votes
 from .shape.model import train_shape as train_shape
 from .shape.structure import train_structure as train_structure
 from .tracking.crowd import MultiTracker as MultiTracker

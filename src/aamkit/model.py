@@ -2,10 +2,11 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self, TypeAlias
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,18 +15,23 @@ from aamkit.appearance.combined import CombinedModel
 from aamkit.appearance.model import AppearanceModel
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.checks import require, require_indices
+from aamkit.core.component import component
+from aamkit.core.curves import Curve, space_evenly
 from aamkit.core.errors import OptionError
-from aamkit.core.fit import Fit, Step
+from aamkit.core.fit import REFLECT, Fit, Step
 from aamkit.core.limits import MAX_COORDINATE
+from aamkit.core.measures import Measure
 from aamkit.core.pixels import to_grey, to_rgb
 from aamkit.core.sketch import sketch
 from aamkit.core.summary import Summary
 from aamkit.core.types import Array, Box, ImageSource, PathName
-from aamkit.finding.finder import Finder, Place
+from aamkit.finding.box import BoxStarts, Start, checked_box
+from aamkit.finding.finder import Finder
 from aamkit.finding.search import search
 from aamkit.finding.verifier import Verifier
 from aamkit.fitters import AnyFitter, MethodName
-from aamkit.fitters.protocol import LOOSE, START_REACH, Preset, Refined, Weights
+from aamkit.fitters.loop import LOOSE, Estimate, Stage, Weights, refine
+from aamkit.fitters.protocol import Preset
 from aamkit.io import modelfile
 from aamkit.io.images import load_image, read_spacing
 from aamkit.io.output import atomic
@@ -36,17 +42,12 @@ from aamkit.shape.symmetry import misfit
 
 # A fit at least this confident ends the trying of further starts.
 SURE = 0.8
-# Further starts for a box whose fit is not sure: moves in x and y as shares of its sides, and its scale.
-NUDGES = ((0.0, 0.0, 0.8), (0.0, 0.0, 1.25), (-0.15, 0.0, 1.0), (0.15, 0.0, 1.0), (0.0, -0.15, 1.0), (0.0, 0.15, 1.0))
-# An object that turns by more degrees than this may fit well backwards. So the finder scores the starts, and
-# those within this margin of the best compete.
-SIDEWAYS, RIVALRY = 90.0, 0.2
-REFLECT = np.array([-1.0, 1.0])
-
-Start: TypeAlias = tuple[Array, bool]
-"""(L, 2) points, and whether they are of the mirror image, in which case x is negated."""
+# A pinned point is a vote with this deviation, as a share of the object's size.
+PIN_DEVIATION = 1e-4
+FACE = Path(__file__).parent / "models" / "face.aam"
 
 
+@component("model")
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """All that is known of one kind of object. It never changes, and is safe to share between threads.
@@ -66,6 +67,8 @@ class Model:
         method: The kind of fitter.
         preset: The balance of speed and accuracy that it was trained for.
         summary: Its held-out error, and labels that looked wrong.
+        curves: The runs of landmarks that are spaced evenly along a line.
+        measures: The distances, angles, ratios and areas that its tables hold.
     """
 
     names: tuple[str, ...]
@@ -82,15 +85,25 @@ class Model:
     method: MethodName
     preset: Preset
     summary: Summary
+    curves: tuple[Curve, ...] = ()
+    measures: tuple[Measure, ...] = ()
 
     def __post_init__(self) -> None:
         count = len(self.shape.mean)
         require(len(self.names) == count == len(self.fitter.shape.mean), "the parts differ in their landmarks")
         require_indices("the edges", np.array(self.edges), count)
+        used = [i for curve in self.curves for i in curve.indices] + [i for m in self.measures for i in m.landmarks]
+        require_indices("the curves and measures", np.array(used), count)
         require(0 <= self.rotation <= 180, "the rotation is not between 0 and 180 degrees")
 
     def fit(
-        self, image: ImageSource, box: Box | None = None, start: ArrayLike | None = None, *, steps: bool = False
+        self,
+        image: ImageSource,
+        box: Box | None = None,
+        start: ArrayLike | None = None,
+        *,
+        pinned: ArrayLike | None = None,
+        steps: bool = False,
     ) -> Fit:
         """Place the landmarks on one object.
 
@@ -98,20 +111,32 @@ class Model:
             image: A path, or a grey, RGB or RGBA array.
             box: Left, top, width and height of a loose box round the landmarks.
             start: (L, 2) points to start from, of which some may be NaN. With neither, the image is searched.
+            pinned: (L, 2) points that are known, and NaN for the rest. They come back unchanged, and the others are
+                fitted given them.
             steps: Record each iteration in `Fit.steps`.
 
         Returns:
             With a box or a start, always the best estimate. After a search that found nothing, NaN points.
+
+        Example:
+            >>> fit = model.fit(labels[0].image)
+            >>> known = np.full_like(fit.points, np.nan)
+            >>> known[0] = labels[0].points[0]
+            >>> again = model.fit(labels[0].image, start=fit.points, pinned=known)
+            >>> fit.found, bool((again.points[0] == known[0]).all())
+            (True, True)
         """
         if box is not None and start is not None:
             raise OptionError("give a box or a start, not both")
-        pixels = load_image(image)
+        pixels, pins = load_image(image), None if pinned is None else self._checked_points(pinned, "pinned")
         if box is not None:
-            fit = self._fit_box(pixels, _checked_box(box), steps)
+            fit = self._fit_box(pixels, checked_box(box), steps, pins)
         elif start is not None:
-            fit = self._fit_from(pixels, *self.whole_start(start), steps)
-        else:
+            fit = self._fit_from(pixels, *self.whole_start(start), steps, pins)
+        elif pins is None or np.isnan(pins).all():
             fit = next(iter(self._search(pixels, False, steps)), None) or self.nothing()
+        else:
+            fit = self._search_pinned(pixels, steps, pins)
         return fit if pixels is image else replace(fit, spacing=read_spacing(image))
 
     def find(self, image: ImageSource) -> list[Fit]:
@@ -152,34 +177,24 @@ class Model:
         self,
         pyramid: Pyramid,
         start: Array,
-        prior: Votes | None = None,
+        cues: Sequence[Stage | Votes] = (),
         weights: Weights | None = None,
         *,
         spread: float = LOOSE,
         steps: list[Step] | None = None,
-    ) -> Refined:
-        """The fitter's `refine` and then, with a 3D shape, one more step that its projection constrains."""
-        refined = self.fitter.refine(pyramid, start, prior, weights, spread=spread, steps=steps)
-        if self.structure is None:
-            return refined
-        solid = self.structure.votes(refined.points, refined.precision)
-        return self.fitter.refine(pyramid, refined.points, solid.joined(prior), weights, spread=0.0, steps=steps)
+    ) -> Estimate:
+        """`aamkit.fitters.loop.refine` with this model's fitter, and with its 3D shape as one more cue."""
+        return refine(self.fitter, pyramid, start, (*cues, *self._own_cues), weights, spread=spread, steps=steps)
 
     def describe(
-        self, pyramid: Pyramid, refined: Refined, mirrored: bool = False, weights: Weights | None = None
+        self, pyramid: Pyramid, estimate: Estimate, mirrored: bool = False, weights: Weights | None = None
     ) -> Fit:
-        """A refined shape with its confidence, radii and pose. One from a mirrored pyramid is reflected back."""
-        confidence, found, radius, likelihood = self.verifier.assess(
-            self.shape, self.appearance, pyramid, refined, weights
-        )
-        points = refined.points * REFLECT if mirrored else refined.points
-        if self.structure is None:
-            return Fit(points, radius, likelihood, confidence, found, mirrored)
-        pose, points3d = self.structure.locate(refined.points, None if weights is None else weights.points)
-        if mirrored:
-            pose = replace(pose, yaw=-pose.yaw, roll=-pose.roll, camera=pose.camera * REFLECT[:, None])
-            points3d = points3d * (-1, 1, 1)
-        return Fit(points, radius, likelihood, confidence, found, mirrored, pose, points3d)
+        """An estimate with its confidence, radii and pose. One from a mirrored pyramid is reflected back."""
+        verdict = self.verifier.assess(self.shape, self.appearance, pyramid, estimate, weights)
+        solid = self.structure.locate(estimate.points, weights and weights.points) if self.structure else (None, None)
+        points = space_evenly(estimate.points, self.curves) if self.curves else estimate.points
+        fit = Fit(points, verdict.radius, verdict.likelihood, verdict.confidence, verdict.found, False, *solid)
+        return fit.reflected() if mirrored else fit
 
     def nothing(self) -> Fit:
         """The fit that says that the object is not there."""
@@ -188,15 +203,9 @@ class Model:
 
     def whole_start(self, start: ArrayLike) -> tuple[Array, bool]:
         """Given points with the missing ones filled in, and whether they are of the mirror image."""
-        try:
-            points = np.array(start, float)
-        except (TypeError, ValueError):
-            points = np.empty(0)
-        if points.shape != self.shape.mean.shape:
-            raise OptionError(f"the start is not {len(self.names)} pairs of numbers: give x and y for each landmark")
-        known = points[~np.isnan(points).any(1)]
-        if not len(known) or not (abs(known) <= MAX_COORDINATE).all() or not np.ptp(known, axis=0).any():
-            raise OptionError("the start has no extent, or is not finite: give two different points or more")
+        points = self._checked_points(start, "the start")
+        if not _has_extent(points):
+            raise OptionError("the start has no extent: give two different points or more")
         mirrored = self.mirror and bool(misfit(points * REFLECT, self.shape.mean) < misfit(points, self.shape.mean))
         hand = REFLECT if mirrored else 1.0
         return self.shape.complete(points * hand) * hand, mirrored
@@ -218,80 +227,81 @@ class Model:
         return min(self.fitter.finest, self.appearance.finest)
 
     @cached_property
-    def _turned(self) -> Array:
-        """(A, L, 2) mean shapes that cover the range of rotation, upright first, in centred boxes of diagonal 1."""
-        count = math.ceil(self.rotation / START_REACH * 1.25) if self.rotation > START_REACH else 1
-        count += self.rotation < 180 and not count % 2
-        angles = sorted((2 * self.rotation / count * (i - count // 2) for i in range(count)), key=abs)
-        return np.array([self.shape.place((-0.5, 0.0, 1.0, 0.0), angle) for angle in angles])
+    def _box_starts(self) -> BoxStarts:
+        return BoxStarts(self.shape, self.finder, self.rotation, self.mirror)
+
+    @cached_property
+    def _own_cues(self) -> tuple[Stage, ...]:
+        """The 3D shape's votes, which join in for the last stage."""
+        if (solid := self.structure) is None:
+            return ()
+        return (Stage(lambda _, points, weights: (solid.votes(points, weights and weights.points), 0.0), reach=0.0),)
 
     def _search(self, image: Array, every: bool, steps: bool) -> list[Fit]:
         image = to_rgb(image) if self.appearance.colour else to_grey(image)
-        return search(self.finder, image, partial(self._fit_from, image, steps=steps), every)
+        return search(self.finder, image, partial(self._fit_from, image, steps=steps, pinned=None), every)
 
-    def _fit_from(self, image: Array, start: Array, mirrored: bool, steps: bool) -> Fit:
-        return self._attempt(
-            self.pyramid(image, bounding_box(start)), start * REFLECT if mirrored else start, mirrored, steps
-        )
+    def _search_pinned(self, image: Array, steps: bool, pinned: Array) -> Fit:
+        """The find that lies at the pins or, without one, the shape that they suggest."""
+        gaps = [(np.nanmean(abs(fit.points - pinned)), fit) for fit in self._search(image, True, False)]
+        gap, nearest = min(gaps, key=lambda pair: pair[0], default=(math.inf, None))
+        if nearest and gap < np.ptp(nearest.points, axis=0).max() / 2:
+            return self._fit_from(image, nearest.points, nearest.mirrored, steps, pinned)
+        if _has_extent(pinned):
+            return self._fit_from(image, *self.whole_start(pinned), steps, pinned)
+        return self.nothing().with_pins(pinned)
 
-    def _attempt(self, pyramid: Pyramid, start: Array, mirrored: bool, steps: bool) -> Fit:
-        """One fit. If it is of the mirror image, the start has x negated."""
-        pyramid = pyramid.mirrored() if mirrored else pyramid
-        history = [Step(start, math.nan)] if steps else None
-        fit = self.describe(pyramid, self.refine(pyramid, start, steps=history), mirrored)
-        if history is None:
-            return fit
-        return replace(fit, steps=tuple(Step(p * REFLECT if mirrored else p, cost) for p, cost in history))
+    def _fit_from(self, image: Array, start: Array, mirrored: bool, steps: bool, pinned: Array | None) -> Fit:
+        pyramid = self.pyramid(image, bounding_box(start))
+        return self._fit_start(pyramid, Start(start * REFLECT if mirrored else start, mirrored), steps, pinned)
 
-    def _fit_box(self, image: Array, box: Box, steps: bool) -> Fit:
+    def _fit_box(self, image: Array, box: Box, steps: bool, pinned: Array | None) -> Fit:
         pyramid, fits = self.pyramid(image, box), []
-        for starts in self._rounds(pyramid, box):
-            fits += [self._attempt(pyramid, start, mirrored, steps) for start, mirrored in starts]
+        for starts in self._box_starts.rounds(pyramid, box, self.verifier.calibrated):
+            fits += [self._fit_start(pyramid, start, steps, pinned) for start in starts]
             best = max(fits, key=lambda fit: fit.confidence)
             if best.confidence >= SURE:
                 break
         return best
 
-    def _rounds(self, pyramid: Pyramid, box: Box) -> Iterator[list[Start]]:
-        """Lists of starts for a box, to be tried until a fit is sure."""
-        if self.rotation > SIDEWAYS:
-            yield from self._ranked(pyramid, self._starts(box, self._turned))
-        else:
-            yield self._starts(box, self._turned[:1])
-            yield self._starts(box, self._turned[1:])
-        left, top, width, height = box
-        for dx, dy, scale in NUDGES if self.summary.held_out else ():
-            x, y = left + width * (dx + (1 - scale) / 2), top + height * (dy + (1 - scale) / 2)
-            shapes = self._turned if self.rotation > SIDEWAYS else self._turned[:1]
-            yield self._starts((x, y, width * scale, height * scale), shapes)
+    def _fit_start(self, pyramid: Pyramid, start: Start, steps: bool, pinned: Array | None) -> Fit:
+        pyramid, history = pyramid.mirrored() if start.mirrored else pyramid, [Step(start.points, math.nan)]
+        cues = []
+        if pinned is not None:
+            deviation = PIN_DEVIATION * self.shape.size(start.points)
+            cues.append(Votes.round(pinned * REFLECT if start.mirrored else pinned, deviation))
+        estimate = self.refine(pyramid, start.points, cues, steps=history if steps else None)
+        fit = self.describe(pyramid, estimate)
+        fit = replace(fit, steps=tuple(history)) if steps else fit
+        fit = fit.reflected() if start.mirrored else fit
+        return fit if pinned is None else fit.with_pins(pinned)
 
-    def _starts(self, box: Box, shapes: Array) -> list[Start]:
-        left, top, width, height = box
-        x, y, scaled = left + width / 2, top + height / 2, shapes * math.hypot(width, height)
-        hands = [((x, y), False), ((-x, y), True)][: 1 + self.mirror]
-        return [(start, side) for middle, side in hands for start in scaled + middle]
-
-    def _ranked(self, pyramid: Pyramid, starts: list[Start]) -> list[list[Start]]:
-        """The starts that the finder likes best, then the runner-up, and then the rest."""
-        places = [Place(0.0, *self.finder.window.place_of(*self.shape.pose(start)), side) for start, side in starts]
-        scores = [place.score for place in self.finder.align(pyramid, places, 0)]
-        ranked, least = [starts[i] for i in np.argsort(scores)[::-1]], max(scores) - RIVALRY
-        rivals = max(sum(score > least for score in scores), 1)
-        return [ranked[:rivals], ranked[rivals : rivals + 1], ranked[rivals + 1 :]]
+    def _checked_points(self, points: ArrayLike, what: str) -> Array:
+        try:
+            checked = np.array(points, float)
+        except (TypeError, ValueError):
+            checked = np.empty(0)
+        if checked.shape != self.shape.mean.shape:
+            raise OptionError(f"{what} is not {len(self.names)} pairs of numbers: give x and y for each landmark")
+        if (abs(checked) > MAX_COORDINATE).any():
+            raise OptionError(f"{what} is not finite: give pixels, and NaN for points that are not known")
+        checked[np.isnan(checked).any(1)] = np.nan
+        return checked
 
 
-def _checked_box(box: Box) -> Box:
-    try:
-        left, top, width, height = map(float, box)
-    except (TypeError, ValueError):
-        raise OptionError(f"the box {box!r} is not four numbers: give left, top, width and height") from None
-    if not (
-        width >= 0 and height >= 0 and width + height > 0 and abs(left) + abs(top) + width + height < MAX_COORDINATE
-    ):
-        raise OptionError(f"the box {box!r} is empty or not finite: give left, top, width and height in pixels")
-    return left, top, width, height
+def _has_extent(points: Array) -> bool:
+    return max(bounding_box(points)[2:]) > 0
 
 
 def load(path: PathName) -> Model:
-    """Read a model that `Model.save` wrote. No code in the file is ever run."""
-    return Model.from_bytes(modelfile.read_bytes(path), path)
+    """Read a model that `Model.save` wrote. No code in the file is ever run.
+
+    "face" gives the face model that comes with aamkit, unless a file has that name.
+
+    Example:
+        >>> model.save("copy.aam")
+        >>> aamkit.load("copy.aam").names == model.names
+        True
+    """
+    source = FACE if str(path) == "face" and not Path(path).is_file() else path
+    return Model.from_bytes(modelfile.read_bytes(source), path)

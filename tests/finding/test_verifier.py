@@ -8,7 +8,7 @@ import aamkit
 from aamkit.core.pixels import to_grey
 from aamkit.demo import draw_heads, draw_video
 from aamkit.finding.verifier import Verifier, observe
-from aamkit.fitters.protocol import Refined, Weights
+from aamkit.fitters.loop import Estimate, Weights
 from aamkit.shape.model import Votes
 
 
@@ -44,20 +44,20 @@ def test_erased_points_get_larger_radii(model, new_heads):
 def test_what_weights_hide_does_not_count_against_a_fit(model, new_heads):
     label = new_heads[0]
     middle, radius = label.points[label.points[:, 1].argmax()], 0.5 * model.shape.size(label.points)
-    refined = model.refine(model.pyramid(label.image), label.points)
+    estimate = model.refine(model.pyramid(label.image), label.points)
     pyramid = model.pyramid(cv2.circle(to_grey(label.image), middle.astype(int).tolist(), round(radius), 128, -1))
     places = label.points, model.appearance.warp.locate(label.points).T
     weights = Weights(*((np.linalg.norm(each - middle, axis=1) > radius).astype(float) for each in places))
-    plain, weighted = (model.describe(pyramid, refined, weights=each) for each in (None, weights))
+    plain, weighted = (model.describe(pyramid, estimate, weights=each) for each in (None, weights))
     assert weighted.found and weighted.confidence > plain.confidence
 
 
 def test_the_signs_of_a_shape_follow_their_definitions(model, new_heads):
     shape, pyramid = model.shape, model.pyramid(new_heads[0].image)
-    column = shape.basis[:, 5].astype(float)
+    column = shape.deformations[:, 1].astype(float)
     points = 100 * (shape.mean + 3 * column.reshape(-1, 2)) + 128
-    refined = Refined(points, Votes.round(points, 2.0).precision, 1.0)
-    signs, doubts, size = observe(shape, model.appearance, pyramid, refined)
+    estimate = Estimate(points, Votes.round(points, 2.0).precision, 1.0)
+    signs, doubts, size = observe(shape, model.appearance, pyramid, estimate)
     distance = 9 * column @ column / (column @ column + shape.floor)
     texture = model.appearance.sample(pyramid, points).texture
     left = np.square(model.appearance.explain(texture)[1]).sum() / np.square(texture).sum()
@@ -68,9 +68,9 @@ def test_the_signs_of_a_shape_follow_their_definitions(model, new_heads):
 @pytest.mark.parametrize("value", [0, 1e300, np.inf, np.nan])
 def test_a_degenerate_fit_is_not_found(model, new_heads, value):
     points, pyramid = np.full_like(model.shape.mean, value), model.pyramid(new_heads[0].image)
-    refined = Refined(points, np.full((len(points), 2, 2), float(value)), 1.0)
+    estimate = Estimate(points, np.full((len(points), 2, 2), float(value)), 1.0)
     for verifier in (model.verifier, Verifier.cautious(model.finder)):
-        fit = replace(model, verifier=verifier).describe(pyramid, refined)
+        fit = replace(model, verifier=verifier).describe(pyramid, estimate)
         assert not fit.found and 0 <= fit.confidence < 0.5 and not np.isnan(fit.radius).any()
 
 

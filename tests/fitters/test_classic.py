@@ -14,27 +14,30 @@ from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.errors import OptionError
 from aamkit.demo import draw_heads, draw_walkers
 from aamkit.fitters import METHODS
-from aamkit.fitters.protocol import Lesson, Weights
+from aamkit.fitters.loop import Weights, refine
+from aamkit.fitters.protocol import TrainingSet
 from aamkit.shape.model import Votes, train_shape
 from aamkit.shape.procrustes import bounding_box
 
 each_method = pytest.mark.parametrize("method", ["asm", "aam", "regression", "ftsm"])
 
 
-def lesson_of(labels, preset="fast", **appearance):
+def training_of(labels, preset="fast", **appearance):
     pyramids = [Pyramid.of(label.image, colour=True) for label in labels]
     examples = [Example(p, p, each.points, each.present, 0, 0) for p, each in zip(pyramids, labels, strict=True)]
     shape = train_shape(labels.points)
-    return Lesson(examples, shape, train_appearance(examples, shape, **appearance), labels.edges, 15, preset, 0, True)
+    return TrainingSet(
+        examples, shape, train_appearance(examples, shape, **appearance), labels.edges, 15, preset, 0, True
+    )
 
 
-def trained(lesson, method, **options):
-    return METHODS[method].train(lesson, METHODS[method].options(**options))
+def trained(training, method, **options):
+    return METHODS[method].train(training, METHODS[method].options(**options))
 
 
 def error(fitter, image, truth, start, *given, **options):
     """The mean distance, as a share of the object's size."""
-    points = fitter.refine(Pyramid.of(image, colour=True), start, *given, **options).points
+    points = refine(fitter, Pyramid.of(image, colour=True), start, *given, **options).points
     return np.linalg.norm(points - truth, axis=1).mean() / np.ptp(truth, axis=0).max()
 
 
@@ -43,18 +46,18 @@ def from_boxes(fitter, labels):
 
 
 @pytest.fixture(scope="module")
-def lesson(heads):
-    return lesson_of(heads)
+def training(heads):
+    return training_of(heads)
 
 
 @pytest.fixture(scope="module")
-def fitter_for(lesson):
-    return cache(lambda method: trained(lesson, method))
+def fitter_for(training):
+    return cache(lambda method: trained(training, method))
 
 
 @each_method
 def test_a_known_warp_is_recovered(heads, method):
-    label, fitter = heads[0], trained(lesson_of(heads[:1], "default"), method)
+    label, fitter = heads[0], trained(training_of(heads[:1], "default"), method)
     move = cv2.getRotationMatrix2D((128, 128), 7, 1.06) + np.array([[0, 0, 4], [0, 0, -5]])
     image = cv2.warpAffine(label.image, move, (256, 256), borderMode=cv2.BORDER_REPLICATE)
     assert error(fitter, image, label.points @ move[:, :2].T + move[:, 2], label.points) < 0.003
@@ -69,7 +72,7 @@ def test_unseen_heads_are_fitted_from_loose_boxes(fitter_for, new_heads, method)
 def test_a_turned_image_gives_turned_points(fitter_for, new_heads, method):
     label, fitter = new_heads[0], fitter_for(method)
     start = fitter.shape.place(label.box)
-    upright = fitter.refine(Pyramid.of(label.image), start).points
+    upright = refine(fitter, Pyramid.of(label.image), start).points
     truth, start = (np.ascontiguousarray(points[:, ::-1] * (1, -1) + (0, 255)) for points in (upright, start))
     assert error(fitter, np.rot90(label.image), truth, start) < 0.002
 
@@ -78,11 +81,11 @@ def test_a_turned_image_gives_turned_points(fitter_for, new_heads, method):
 def test_steps_lead_to_the_result_and_a_small_spread_takes_fewer(fitter_for, new_heads, method):
     label, fitter, far, near = new_heads[0], fitter_for(method), [], []
     pyramid = Pyramid.of(label.image)
-    refined = fitter.refine(pyramid, fitter.shape.place(label.box), steps=far)
-    fitter.refine(pyramid, refined.points, spread=0.0, steps=near)
-    assert np.array_equal(far[-1].points, refined.points) and far[-1].cost == refined.cost > 0
+    estimate = refine(fitter, pyramid, fitter.shape.place(label.box), steps=far)
+    refine(fitter, pyramid, estimate.points, spread=0.0, steps=near)
+    assert np.array_equal(far[-1].points, estimate.points) and far[-1].cost == estimate.cost > 0
     assert len(near) <= 2 < len(far)
-    assert (np.linalg.eigvalsh(refined.precision) > 0).all()
+    assert (np.linalg.eigvalsh(estimate.precision) > 0).all()
 
 
 @each_method
@@ -93,13 +96,13 @@ def test_a_sure_prior_holds_the_points(fitter_for, new_heads, method):
 
 
 @each_method
-def test_what_weights_hide_has_no_say(fitter_for, lesson, new_heads, method):
+def test_what_weights_hide_has_no_say(fitter_for, training, new_heads, method):
     label, fitter = new_heads[1], fitter_for(method)
     middle = int(label.points[:, 1].mean())
     image = label.image.copy()
     image[middle:] = np.roll(image[middle:], 7, axis=1)
-    weights = Weights(1.0 * (lesson.shape.mean[:, 1] < -0.1), 1.0 * (lesson.appearance.warp.pixels[:, 1] < -0.1))
-    seeing, blind = (error(fitter, image, label.points, label.points, None, w, spread=0.03) for w in (None, weights))
+    weights = Weights(1.0 * (training.shape.mean[:, 1] < -0.1), 1.0 * (training.appearance.warp.pixels[:, 1] < -0.1))
+    seeing, blind = (error(fitter, image, label.points, label.points, (), w, spread=0.03) for w in (None, weights))
     assert blind < seeing
 
 
@@ -107,8 +110,8 @@ def test_what_weights_hide_has_no_say(fitter_for, lesson, new_heads, method):
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e7])
 def test_a_blank_image_gives_finite_points(fitter_for, method, scale):
     fitter = fitter_for(method)
-    refined = fitter.refine(Pyramid.of(np.zeros((1, 1), np.uint8)), fitter.shape.mean * scale)
-    assert np.isfinite(refined.points).all() and refined.cost > 0
+    estimate = refine(fitter, Pyramid.of(np.zeros((1, 1), np.uint8)), fitter.shape.mean * scale)
+    assert np.isfinite(estimate.points).all() and estimate.cost > 0
 
 
 @each_method
@@ -117,7 +120,7 @@ def test_points_in_a_line_train_and_fit(method, landmarks):
     points = np.linspace((40, 50), (90, 70), landmarks)
     away = np.linalg.norm(np.indices((128, 128)).T[:, :, None] - points, axis=3)
     image = (40 + 180 * np.exp(-np.square(away / 6)).max(2)).astype(np.uint8)
-    fitter = trained(lesson_of(aamkit.Labels.from_arrays([image], [points])), method)
+    fitter = trained(training_of(aamkit.Labels.from_arrays([image], [points])), method)
     assert error(fitter, image, points, points + np.array([2, -2])) < 0.02
 
 
@@ -146,47 +149,47 @@ def test_a_bad_option_is_named(heads, method, option, value):
 
 
 @pytest.mark.parametrize("method", ["aam", "regression", "ftsm"])
-def test_further_modes_lower_the_cost_of_what_they_describe(fitter_for, lesson, new_heads, method):
-    label, fitter, appearance = new_heads[2], fitter_for(method), lesson.appearance
+def test_further_modes_lower_the_cost_of_what_they_describe(fitter_for, training, new_heads, method):
+    label, fitter, appearance = new_heads[2], fitter_for(method), training.appearance
     pyramid = Pyramid.of(label.image)
     residual = appearance.explain(appearance.sample(pyramid, label.points).texture)[1]
     energy = residual @ residual
     extended = fitter.extended(residual[None] / np.sqrt(energy), np.array([energy], float))
-    before, after = (each.refine(pyramid, label.points, spread=0.0).cost for each in (fitter, extended))
+    before, after = (refine(each, pyramid, label.points, spread=0.0).cost for each in (fitter, extended))
     assert after < 0.9 * before
 
 
-def test_asm_needs_no_outlines(lesson, new_heads):
-    assert from_boxes(trained(replace(lesson, edges=()), "asm"), new_heads) < 0.015
+def test_asm_needs_no_outlines(training, new_heads):
+    assert from_boxes(trained(replace(training, edges=()), "asm"), new_heads) < 0.015
 
 
-def test_asm_keeps_within_its_limit(lesson, new_heads):
-    label = max(new_heads, key=lambda each: abs(lesson.shape.project(each.points)[0]))
-    points = trained(lesson, "asm", limit=0.3).refine(Pyramid.of(label.image), label.points).points
-    assert abs(lesson.shape.project(points)[0]) < 0.33 * np.sqrt(lesson.shape.variances[0])
+def test_asm_keeps_within_its_limit(training, new_heads):
+    label = max(new_heads, key=lambda each: abs(training.shape.project(each.points)[0]))
+    points = refine(trained(training, "asm", limit=0.3), Pyramid.of(label.image), label.points).points
+    assert abs(training.shape.project(points)[0]) < 0.33 * np.sqrt(training.shape.variances[0])
 
 
 @pytest.mark.parametrize("texture", CHANNELS)
 def test_aam_fits_with_any_texture(heads, new_heads, texture):
-    assert from_boxes(trained(lesson_of(heads, texture=texture), "aam"), new_heads) < 0.02
+    assert from_boxes(trained(training_of(heads, texture=texture), "aam"), new_heads) < 0.02
 
 
 def test_project_out_follows_one_person():
     photographs = draw_heads(11, turn=12, person=3)
-    assert from_boxes(trained(lesson_of(photographs[:5]), "aam", form="project-out"), photographs[5:]) < 0.012
+    assert from_boxes(trained(training_of(photographs[:5]), "aam", form="project-out"), photographs[5:]) < 0.012
 
 
 def test_the_robust_loss_withstands_an_occluder(heads):
-    lesson, truth = lesson_of(heads[:1]), heads[0].points
+    training, truth = training_of(heads[:1]), heads[0].points
     image = cv2.circle(heads[0].image.copy(), truth[20].astype(int).tolist(), 20, (255, 255, 255), -1)
     robust, plain = (
-        error(trained(lesson, "aam", robust=r), image, truth, truth + 1, spread=0.02) for r in (True, False)
+        error(trained(training, "aam", robust=r), image, truth, truth + 1, spread=0.02) for r in (True, False)
     )
     assert robust < 0.6 * plain
 
 
 def test_wavelets_shrink_the_regression_and_keep_its_accuracy(heads, new_heads):
-    plain, packed = (trained(lesson_of(heads, "default", wavelet_ratio=ratio), "regression") for ratio in (None, 10))
+    plain, packed = (trained(training_of(heads, "default", wavelet_ratio=ratio), "regression") for ratio in (None, 10))
     sizes = [
         sum(c.matrix.nbytes + c.combined.appearance.modes.nbytes for c in each.corrections) for each in (plain, packed)
     ]
@@ -198,9 +201,9 @@ def test_wavelets_shrink_the_regression_and_keep_its_accuracy(heads, new_heads):
 
 def test_ftsm_brings_walkers_in_from_farther_than_aam():
     walkers = draw_walkers(70)
-    lesson, shares = lesson_of(walkers[:50]), []
-    for fitter in (trained(lesson, "ftsm", shape_modes=15), trained(lesson, "aam")):
-        starts = [lesson.shape.place(bounding_box(each.points)) + np.array([15, -20]) for each in walkers[50:]]
+    training, shares = training_of(walkers[:50]), []
+    for fitter in (trained(training, "ftsm", shape_modes=15), trained(training, "aam")):
+        starts = [training.shape.place(bounding_box(each.points)) + np.array([15, -20]) for each in walkers[50:]]
         shares.append(
             np.mean([error(fitter, w.image, w.points, s) < 0.05 for w, s in zip(walkers[50:], starts, strict=True)])
         )

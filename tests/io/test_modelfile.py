@@ -39,8 +39,10 @@ def test_bad_files_are_named_with_their_cause(model, tmp_path):
         (b"", "not an aamkit model"),
         (pickle.dumps({"a": 1}), "not an aamkit model"),
         (safetensors.numpy.save({"w": np.zeros(3)}), "not an aamkit model"),
-        (closed(arrays, header | {"version": 2}), "format version 2"),
+        (closed(arrays, header | {"version": 3}), "format version 3"),
         (closed({}, header), "damaged"),
+        (data[:-9000] + bytes(4096) + data[-4904:], "checksum"),
+        (modelfile.pack(header["model"] | {"version": 9}, arrays), "version 9 of the component model"),
     ]:
         (tmp_path / "bad.aam").write_bytes(content)
         with pytest.raises(ModelError, match=f"bad.aam .*{cause}"):
@@ -86,10 +88,10 @@ def test_a_mutated_model_is_refused_or_fits(model, new_heads, data):
         name = data.draw(st.sampled_from(sorted(arrays)))
         arrays[name] = np.ascontiguousarray(data.draw(st.sampled_from(ARRAY_CHANGES))(arrays[name]))
     else:
-        node, key = data.draw(st.sampled_from(list(leaves(header))))
+        node, key = data.draw(st.sampled_from(list(leaves(header["model"]))))
         node[key] = data.draw(st.sampled_from(VALUES))
     try:
-        mutant = aamkit.Model.from_bytes(closed(arrays, header))
+        mutant = aamkit.Model.from_bytes(modelfile.pack(header["model"], arrays))
     except ModelError:
         return
     for box in (new_heads[0].box, None):

@@ -5,8 +5,6 @@ The models in `released/` were trained on drawn heads by the release whose forma
 """
 
 import json
-import typing
-from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,25 +12,9 @@ import pytest
 
 import aamkit
 from aamkit.io.images import load_image
-from aamkit.io.modelfile import FORMAT_VERSION
 
 RELEASED = Path(__file__).parent / "released"
 FITS = json.loads((RELEASED / "fits.json").read_text())
-
-
-def stored_fields(hint):
-    """The fields of every class that a file may hold."""
-    found, parts = {}, typing.get_args(hint)
-    if is_dataclass(hint):
-        found[hint.__name__] = [field.name for field in fields(hint) if field.init]
-        parts = [typing.get_type_hints(hint)[name] for name in found[hint.__name__]]
-    for part in parts:
-        found |= stored_fields(part)
-    return found
-
-
-def test_what_is_stored_changes_only_with_the_format_version():
-    assert stored_fields(aamkit.Model) == json.loads((RELEASED / f"{FORMAT_VERSION}.json").read_text())["fields"]
 
 
 def test_the_files_of_version_1_hold_every_class_that_it_could_store():

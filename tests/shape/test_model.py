@@ -3,7 +3,7 @@ import pytest
 from scipy.linalg import block_diag
 from scipy.stats import multivariate_normal
 
-from aamkit.shape.model import Votes, train_shape
+from aamkit.shape.model import POSE_DEVIATION, Votes, pose_columns, train_shape
 from aamkit.shape.procrustes import align, as_complex, as_points
 
 
@@ -44,13 +44,13 @@ def test_the_posterior_equals_the_dense_formula(landmarks):
     votes = Votes(near + rng.normal(size=near.shape), roots @ roots.swapaxes(1, 2) + 0.1 * np.eye(2))
     factor, shift = model.pose(near)
     turn = np.kron(np.eye(landmarks), [[factor.real, -factor.imag], [factor.imag, factor.real]])
-    basis = model.basis.astype(float)
+    basis = np.hstack([POSE_DEVIATION * pose_columns(model.mean), model.deformations])
     prior = turn @ (basis @ basis.T + model.floor * np.eye(2 * landmarks)) @ turn.T
     centre = as_points(as_complex(model.mean) * factor + shift).ravel()
     weight = block_diag(*votes.precision) / 3
     covariance = np.linalg.inv(np.linalg.inv(prior) + weight)
 
-    result = model.posterior(near, votes, stiffness=3)
+    result = model.posterior(near, Votes.together([votes._replace(precision=votes.precision / 6)] * 2))
     assert result.points.ravel() == pytest.approx(
         centre + covariance @ weight @ (votes.points.ravel() - centre), abs=0.01
     )
@@ -61,7 +61,7 @@ def test_the_posterior_equals_the_dense_formula(landmarks):
 def test_log_likelihood_differences_are_gaussian():
     shapes = family(30, 8, np.random.default_rng(3))
     model = train_shape(shapes[2:])
-    basis = model.basis[:, 4:].astype(float)
+    basis = model.deformations.astype(float)
     density = multivariate_normal(model.mean.ravel(), basis @ basis.T + model.floor * np.eye(16))
     first, second = density.logpdf(align(shapes[:2], model.mean).reshape(2, 16))
     assert model.log_likelihood(shapes[0]) - model.log_likelihood(shapes[1]) == pytest.approx(first - second, abs=0.01)

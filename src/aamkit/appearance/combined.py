@@ -9,6 +9,7 @@ from aamkit.appearance.example import Example
 from aamkit.appearance.model import LIGHTS, MOST_EXAMPLES, AppearanceModel, thinned
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.checks import require, require_array
+from aamkit.core.component import component
 from aamkit.core.errors import OptionError
 from aamkit.core.pca import principal_axes
 from aamkit.core.types import Array
@@ -20,6 +21,7 @@ MODES, MOST_SHAPE_MODES = 40, 64
 RENDERED_SHARE = 0.7
 
 
+@component("combined model")
 @dataclass(frozen=True, eq=False)
 class CombinedModel:
     """Principal components of the examples' shape and appearance parameters together. Lighting is left out.

@@ -10,6 +10,7 @@ from aamkit.appearance.model import MOST_EXAMPLES, AppearanceModel, sample_patch
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.appearance.warp import Warp
 from aamkit.core.checks import require, require_array, require_indices
+from aamkit.core.component import component
 from aamkit.core.types import Array
 from aamkit.kernels import edges as kernels
 from aamkit.kernels.edges import CAP, DIRECTIONS, LABELS
@@ -44,6 +45,7 @@ class Difference(NamedTuple):
         return self.structure + self.texture / TEXTURE_SCALE
 
 
+@component("feature points")
 @dataclass(frozen=True, eq=False)
 class Features:
     """The points of a patch at which the examples show an edge.
@@ -70,6 +72,7 @@ class Features:
         require(np.array_equal(self.sites[:, 1], warp.on_canvas[self.sites[:, 0]]), "the feature points are misplaced")
 
 
+@component("feature-texture measure")
 @dataclass(frozen=True, eq=False)
 class Measure:
     """An appearance model, and feature points in its patch."""

@@ -11,6 +11,7 @@ from aamkit.appearance.pyramid import Pyramid
 from aamkit.appearance.warp import Warp, WarpKind, build_warp
 from aamkit.appearance.wavelets import Wavelets, train_wavelets
 from aamkit.core.checks import require, require_array
+from aamkit.core.component import component
 from aamkit.core.pca import principal_axes
 from aamkit.core.types import Array
 from aamkit.kernels import patch as kernels
@@ -59,6 +60,7 @@ class Patch(NamedTuple):
     xy: Array
 
 
+@component("appearance")
 @dataclass(frozen=True, eq=False)
 class AppearanceModel:
     """Textures as `mean + parameters @ basis`. The first LIGHTS parameters are lighting; the rest are learned.

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from aamkit.core.checks import require, require_array, require_indices
+from aamkit.core.component import component
 from aamkit.core.types import Array
 from aamkit.kernels import patch as kernels
 from aamkit.kernels.patch import REACH, Grid, Mesh
@@ -25,6 +26,7 @@ SPLINE_SMOOTHING = 1e-3
 FOCUS, FAR_WEIGHT = 4.0, 0.1
 
 
+@component("warp")
 @dataclass(frozen=True, eq=False)
 class Warp:
     """Takes the P pixels of a patch, laid over the mean shape, into any shape.

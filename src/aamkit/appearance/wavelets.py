@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aamkit.core.checks import require, require_array, require_indices
+from aamkit.core.component import component
 from aamkit.core.types import Array
 from aamkit.kernels.simd import padded
 
@@ -13,6 +14,7 @@ from aamkit.kernels.simd import padded
 WAVELET, LEVELS = "sym4", 3
 
 
+@component("wavelets")
 @dataclass(frozen=True, eq=False)
 class Wavelets:
     """A separable wavelet transform of a patch's rectangle, cut down to some of its coefficients.

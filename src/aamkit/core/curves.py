@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aamkit.core.component import component
 from aamkit.core.types import Array
 
 
+@component("curve")
 class Curve(NamedTuple):
     """The landmarks along one traced line, which morphometrics calls semilandmarks.
 

@@ -1,11 +1,16 @@
 """What fitting a model to an image gives."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
 
 from aamkit.core.labels import Spacing
 from aamkit.core.sketch import sketch
 from aamkit.core.types import Array
+
+REFLECT = np.array([-1.0, 1.0])
+"""Takes points into the mirror image, or back: there x is negated."""
 
 
 class Step(NamedTuple):
@@ -59,6 +64,21 @@ class Fit:
     points3d: Array | None = None
     spacing: Spacing | None = None
     steps: tuple[Step, ...] = ()
+
+    def reflected(self) -> Self:
+        """A fit that was made in the mirror image, as it lies in the image itself."""
+        steps = tuple(Step(points * REFLECT, cost) for points, cost in self.steps)
+        fit = replace(self, points=self.points * REFLECT, mirrored=not self.mirrored, steps=steps)
+        if self.pose is None or self.points3d is None:
+            return fit
+        pose = Pose(-self.pose.yaw, self.pose.pitch, -self.pose.roll, self.pose.camera * REFLECT[:, None])
+        return replace(fit, pose=pose, points3d=self.points3d * (-1, 1, 1))
+
+    def with_pins(self, pinned: Array) -> Self:
+        """With the (L, 2) points that are not NaN in place of its own, and sure of them."""
+        free = np.isnan(pinned[:, 0])
+        radius, likelihood = np.where(free, self.radius, 0.0), np.where(free, self.likelihood, 1.0)
+        return replace(self, points=np.where(free[:, None], self.points, pinned), radius=radius, likelihood=likelihood)
 
     def __repr__(self) -> str:
         verdict = ("found" if self.found else "not found") + (", mirrored" if self.mirrored else "")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from aamkit.core.checks import require
+from aamkit.core.component import component
 from aamkit.core.errors import OptionError
 from aamkit.core.labels import Spacing, folded, listed
 from aamkit.core.types import Array
@@ -49,6 +50,7 @@ RULES: dict[str, Rule] = {
 }
 
 
+@component("measure")
 @dataclass(frozen=True)
 class Measure:
     """A number that is worked out from an object's landmarks.

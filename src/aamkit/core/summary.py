@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from aamkit.core.component import component
 
+
+@component("suspect")
 @dataclass(frozen=True)
 class Suspect:
     """A label to check.
@@ -31,6 +34,7 @@ class Suspect:
         return f"{which} are up to {self.pixels:.0f} pixels from where the model puts them"
 
 
+@component("summary")
 @dataclass(frozen=True)
 class Summary:
     """How a model was trained, and what to expect of it.

@@ -10,6 +10,7 @@ import numpy as np
 
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.checks import require, require_array
+from aamkit.core.component import component
 from aamkit.core.types import Array
 from aamkit.finding.window import Filter, Window
 from aamkit.kernels import finder as kernels
@@ -43,6 +44,7 @@ class Place(NamedTuple):
     mirrored: bool
 
 
+@component("finder")
 @dataclass(frozen=True, eq=False)
 class Finder:
     """Linear maps of a window's values. Each has its constant term last.

@@ -13,11 +13,11 @@ from aamkit.appearance.model import AppearanceModel
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.appearance.warp import Warp
 from aamkit.core.checks import require, require_array
+from aamkit.core.component import component
 from aamkit.core.types import Array
 from aamkit.finding.finder import Finder
-from aamkit.fitters.protocol import ALL_TRUSTED, Refined, Weights
+from aamkit.fitters.loop import NOTHING, Estimate, Weights
 from aamkit.kernels import verifier as kernels
-from aamkit.kernels.posterior import pose_of
 from aamkit.shape.model import ShapeModel
 
 # A fit whose log odds are beyond this, either way, gets no closer look.
@@ -34,6 +34,8 @@ WRONG_RADIUS = 0.3
 # A landmark's surroundings reach this many pixels of the patch either way.
 AROUND = 2
 DOUBTS = 4
+# Points nearer to their mean than this share of the object's size are all equally usual.
+NEAR_MEAN = 0.005
 # No doubt is higher than this.
 UNHEARD_OF = 100.0
 
@@ -77,6 +79,7 @@ class Verdict(NamedTuple):
     likelihood: Array
 
 
+@component("logistic")
 @dataclass(frozen=True, eq=False)
 class Logistic:
     """The log odds of a good fit, as `even - sum(slopes * signs)`."""
@@ -89,6 +92,7 @@ class Logistic:
         return float(self.even - sum(map(mul, self.slopes, signs)))
 
 
+@component("radii")
 @dataclass(frozen=True, eq=False)
 class Radii:
     """A radius, as a share of the object's size, is `gain * exp(sum(powers * causes))`, and at least `least`.
@@ -117,6 +121,7 @@ class Radii:
         return kernels.radii(doubts, self.powers, self.usual, self.gains, scale, size * max(self.least, least))
 
 
+@component("verifier")
 @dataclass(frozen=True, eq=False)
 class Verifier:
     """Judges a fit at a glance and, if that leaves doubt, by the finder and the feature-texture measure too.
@@ -140,6 +145,11 @@ class Verifier:
         counts = len(self.glance.slopes), len(self.closer.slopes) - len(CloserSigns._fields)
         require(counts == (len(Signs._fields),) * 2, "the verifier weighs other signs than there are")
 
+    @property
+    def calibrated(self) -> bool:
+        """Whether its confidence was learned from held-out images."""
+        return self.measure is not None
+
     @classmethod
     def cautious(cls, finder: Finder) -> Self:
         """A verifier that needs no held-out images. It is never very sure, and its radii are wide."""
@@ -155,16 +165,16 @@ class Verifier:
         shape: ShapeModel,
         appearance: AppearanceModel,
         pyramid: Pyramid,
-        refined: Refined,
+        estimate: Estimate,
         weights: Weights | None = None,
     ) -> Verdict:
         """Judge a fit, leaving out what `weights` say is hidden."""
-        signs, doubts, size = observe(shape, appearance, pyramid, refined, weights)
+        signs, doubts, size = observe(shape, appearance, pyramid, estimate, weights)
         odds = self.glance.odds(signs)
         if not math.isfinite(odds + size):
-            return Verdict(0.0, False, np.full(len(refined.points), np.inf), np.zeros(len(refined.points)))
+            return Verdict(0.0, False, np.full(len(estimate.points), np.inf), np.zeros(len(estimate.points)))
         if abs(odds) < DECISIVE:
-            odds = self.closer.odds(signs + self.look_closer(shape, pyramid, refined.points, weights))
+            odds = self.closer.odds(signs + self.look_closer(shape, pyramid, estimate.points, weights))
         confidence = math.exp(min(odds, 0)) / (1 + math.exp(-abs(odds)))
         least = WRONG_RADIUS * max(1 - 2 * confidence, 0) ** 2
         radius = self.radii.of(signs, doubts, size, least)
@@ -190,7 +200,7 @@ def likelihood_from(radius: Array) -> Array:
 
 
 def observe(
-    shape: ShapeModel, appearance: AppearanceModel, pyramid: Pyramid, refined: Refined, weights: Weights | None = None
+    shape: ShapeModel, appearance: AppearanceModel, pyramid: Pyramid, estimate: Estimate, weights: Weights | None = None
 ) -> tuple[Signs, Array, float]:
     """A fit's signs, its points' doubts, and its size in pixels.
 
@@ -198,13 +208,13 @@ def observe(
     residual round the point, of one over the texture's variance there, and of the point's distance from where it is
     in the mean shape.
     """
-    points, precision, cost = refined
+    points, precision, cost = estimate[:3]
     texture = appearance.sample(pyramid, points).texture
-    pose = a, b, _, _ = pose_of(shape.mean, points)
-    size, doubts = math.hypot(a, b), np.empty((DOUBTS, len(points)))
-    trust, pixels = (ALL_TRUSTED, None) if weights is None else (np.array(weights.points, float), weights.pixels)
+    size, doubts = shape.size(points), np.empty((DOUBTS, len(points)))
+    trust, pixels = (NOTHING, None) if weights is None else (np.array(weights.points, float), weights.pixels)
     spread = kernels.spreads(precision, size, trust, doubts[0])
-    strange = math.log1p(kernels.strangeness(shape.mean, shape.basis, shape.floor, pose, points, doubts[3])) / 2
+    strange = math.log1p(shape.strangeness(points, doubts[3])) / 2
+    doubts[3] = np.log(doubts[3] + NEAR_MEAN**2) / 2
     residual, near = appearance.explain(texture, pixels)[1], _surroundings(appearance.warp)
     left, likeness = kernels.misfits(texture, appearance.mean, residual, appearance.trust(pixels), near, doubts[1:3])
     return Signs(math.log(cost + 1e-12), left, 1 - likeness, spread, strange), doubts, size

@@ -11,6 +11,7 @@ import numpy as np
 
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.checks import require, require_array
+from aamkit.core.component import component
 from aamkit.core.types import Array
 from aamkit.kernels import finder as kernels
 from aamkit.kernels.finder import CHANNELS, HARMONICS
@@ -30,6 +31,7 @@ class Filter(NamedTuple):
     mirrored: bool
 
 
+@component("window")
 @dataclass(frozen=True, eq=False)
 class Window:
     """A place is a complex `middle` and `factor`: the landmarks are then near `middle + factor * outline`.

@@ -8,7 +8,7 @@ from aamkit.fitters.asm import AsmFitter, AsmOptions, train_asm
 from aamkit.fitters.cascade.fitter import Cascade
 from aamkit.fitters.cascade.training import CascadeOptions, train_cascade
 from aamkit.fitters.ftsm import FtsmFitter, FtsmOptions, train_ftsm
-from aamkit.fitters.protocol import Lesson
+from aamkit.fitters.protocol import TrainingSet
 from aamkit.fitters.regression import RegressionFitter, RegressionOptions, train_regression
 
 MethodName: TypeAlias = Literal["cascade", "asm", "aam", "regression", "ftsm"]
@@ -20,7 +20,7 @@ class Method(NamedTuple):
     """A method's frozen dataclass of options, and the function that trains it with them."""
 
     options: type
-    train: Callable[[Lesson, Any], AnyFitter]
+    train: Callable[[TrainingSet, Any], AnyFitter]
 
 
 METHODS: dict[MethodName, Method] = {

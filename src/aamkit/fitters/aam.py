@@ -1,9 +1,8 @@
 """The Gauss-Newton Active Appearance Model (Matthews and Baker 2004), in its project-out and alternating forms."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Literal, Self, TypeAlias, get_args
 
 import numpy as np
@@ -11,12 +10,13 @@ import numpy as np
 from aamkit.appearance.model import AppearanceModel
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.checks import require_array
-from aamkit.core.fit import Step
+from aamkit.core.component import component
 from aamkit.core.types import Array
-from aamkit.fitters.driver import Look, Stage, coarse_to_fine, limited, stiffnesses
+from aamkit.fitters.driver import stiffnesses
 from aamkit.fitters.ladder import Ladder, Rung, train_ladder
+from aamkit.fitters.loop import Look, Stage, needed
 from aamkit.fitters.options import MOST_ITERATIONS, check_choice, check_range
-from aamkit.fitters.protocol import LOOSE, Lesson, Refined, Weights
+from aamkit.fitters.protocol import TrainingSet
 from aamkit.fitters.views import starts_from, train_views
 from aamkit.kernels import gauss_newton as kernels
 from aamkit.shape.model import ShapeModel, Votes
@@ -38,6 +38,7 @@ STIFFNESS = 6.0
 SHARES = (1.0,)
 
 
+@component("aam options")
 @dataclass(frozen=True)
 class AamOptions:
     """Options of `method="aam"`.
@@ -60,23 +61,22 @@ class AamOptions:
 
 
 def gauss_newton(
-    appearance: AppearanceModel, pyramid: Pyramid, weights: Array | None = None, options: AamOptions | None = None
-) -> Look:
-    """A function from points to the votes of one Gauss-Newton step, and the cost at those points.
+    appearance: AppearanceModel, options: AamOptions | None = None
+) -> Callable[[Pyramid, Array, Array | None], tuple[Votes, float]]:
+    """A function from an image, points and (P,) weights to one Gauss-Newton step's votes, and the cost.
 
     It keeps the appearance parameters from one call to the next. The votes count each pixel as independent, so they
-    need a stiffness of about STIFFNESS. `weights` are (P,).
+    need a stiffness of about STIFFNESS.
     """
     form, robust = (options.form, options.robust) if options else ("alternating", True)
-    warp, basis, noise, trust = appearance.warp, appearance.basis, appearance.noise, appearance.warp.focus
-    if weights is not None:
-        trust = trust * appearance.trust(weights)
+    warp, basis, noise = appearance.warp, appearance.basis, appearance.noise
     parameters, template = np.zeros(len(basis)), appearance.mean.copy()
     fixed = kernels.slopes_of(warp.grid, template) if form == "project-out" else None
     kept = appearance.kept if fixed is None else np.ones(len(basis))
     outlier = kernels.OUTLIER if robust else math.inf
 
-    def look(points: Array) -> tuple[Votes, float]:
+    def look(pyramid: Pyramid, points: Array, weights: Array | None) -> tuple[Votes, float]:
+        trust = warp.focus if weights is None else warp.focus * appearance.trust(weights)
         texture = appearance.sample(pyramid, points).texture
         residual, precision, cost = kernels.match(basis, kept, noise, trust, outlier, texture, parameters, template)
         slopes = (
@@ -87,6 +87,7 @@ def gauss_newton(
     return look
 
 
+@component("aam")
 @dataclass(frozen=True, eq=False)
 class AamFitter:
     """Minimises the robust residual of the texture, plus the priors on shape and appearance.
@@ -114,26 +115,22 @@ class AamFitter:
         """See `Fitter`."""
         return self.ladder.levels[-1].finest
 
-    def refine(
-        self,
-        pyramid: Pyramid,
-        start: Array,
-        prior: Votes | None = None,
-        weights: Weights | None = None,
-        *,
-        spread: float = LOOSE,
-        steps: list[Step] | None = None,
-    ) -> Refined:
-        """See `Fitter`."""
-        levels = self.ladder.levels
+    def stages(self, spread: float, fused: bool) -> Sequence[Stage]:
+        """See `Schedule`."""
+        iterations, stiffness = self.options.iterations, self.stiffness * STIFFNESS
+        stages = [
+            Stage(self._look(i), REACH * level.finest, level.finest, iterations, stiffness, SHARES)
+            for i, level in enumerate(self.ladder.levels)
+        ]
+        return needed(stages, spread)
 
-        def stage_at(i: int) -> Stage:
-            look = gauss_newton(levels[i], pyramid, self.ladder.trust(i, weights) if weights else None, self.options)
-            return Stage(look, levels[i].finest, self.options.iterations, self.stiffness * STIFFNESS, SHARES)
+    def starts(self, pyramid: Pyramid, start: Array, spread: float) -> Sequence[Array]:
+        """See `Schedule`."""
+        return starts_from(self.shape, self.views, start) if spread > REACH * self.ladder.levels[:2][-1].finest else ()
 
-        reaches = [REACH * level.finest for level in levels]
-        starts = partial(starts_from, self.shape, self.views, start)
-        return coarse_to_fine(self.shape, stage_at, reaches, starts, start, prior, spread, steps)
+    def _look(self, level: int) -> Look:
+        look = gauss_newton(self.ladder.levels[level], self.options)
+        return lambda pyramid, points, weights: look(pyramid, points, weights and self.ladder.trust(level, weights))
 
     def variants(self) -> Iterator[Iterator[Self]]:
         """See `Fitter`."""
@@ -144,10 +141,10 @@ class AamFitter:
         return replace(self, ladder=self.ladder.extended(modes, variances))
 
 
-def train_aam(lesson: Lesson, options: AamOptions) -> AamFitter:
+def train_aam(training: TrainingSet, options: AamOptions) -> AamFitter:
     """Learn the appearance at each level."""
-    shape, levels = lesson.shape, LEVELS[lesson.preset]
+    shape, levels = training.shape, LEVELS[training.preset]
     if options.form == "project-out":
-        shape, levels = limited(shape, QUICK_MODES), levels - 1
-    ladder = train_ladder(lesson, RUNGS[:levels])
-    return AamFitter(shape, ladder, train_views(lesson), options, getattr(lesson.tuned, "stiffness", 1.0))
+        shape, levels = shape.truncated(QUICK_MODES), levels - 1
+    ladder = train_ladder(training, RUNGS[:levels])
+    return AamFitter(shape, ladder, train_views(training), options, getattr(training.tuned, "stiffness", 1.0))

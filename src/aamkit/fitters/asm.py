@@ -1,8 +1,8 @@
 """The Active Shape Model of Cootes, Taylor, Cooper and Graham (1995)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -10,12 +10,13 @@ import numpy as np
 from aamkit.appearance.model import MOST_EXAMPLES, thinned
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.checks import require, require_array, require_indices
-from aamkit.core.fit import Step
+from aamkit.core.component import component
 from aamkit.core.types import Array
-from aamkit.fitters.driver import POSE_COLUMNS, Stage, coarse_to_fine, stiffnesses
+from aamkit.fitters.driver import stiffnesses
+from aamkit.fitters.loop import Stage, Weights, needed
 from aamkit.fitters.options import MOST_ITERATIONS, check_positive, check_range
-from aamkit.fitters.protocol import LOOSE, Lesson, Refined, Weights
-from aamkit.fitters.views import deviation_of, starts_from, train_views
+from aamkit.fitters.protocol import TrainingSet
+from aamkit.fitters.views import starts_from, train_views
 from aamkit.kernels import profiles as kernels
 from aamkit.kernels.profiles import LENGTH, MIDDLE, REACH
 from aamkit.shape.model import ShapeModel, Votes
@@ -34,6 +35,7 @@ LEAST_VARIANCE, UNSEEN_VARIANCE = 0.05, 1.0
 CORRELATION = 1.5
 
 
+@component("asm options")
 @dataclass(frozen=True)
 class AsmOptions:
     """Options of `method="asm"`.
@@ -51,6 +53,7 @@ class AsmOptions:
         check_range("iterations", self.iterations, 1, MOST_ITERATIONS)
 
 
+@component("profiles")
 @dataclass(frozen=True, eq=False)
 class Profiles:
     """The profile models of N landmarks that search alike, at V levels.
@@ -89,6 +92,7 @@ def _sample(pyramid: Pyramid, landmarks: Array, points: Array, stride: complex, 
     return kernels.profiles(pyramid.pixels, pyramid.levels, as_points(own), strides, arms, rows), strides
 
 
+@component("asm")
 @dataclass(frozen=True, eq=False)
 class AsmFitter:
     """Searches round each landmark for its profile, fits the shape to what it finds, and limits the shape.
@@ -120,36 +124,28 @@ class AsmFitter:
         """See `Fitter`."""
         return self.steps[-1]
 
-    def refine(
-        self,
-        pyramid: Pyramid,
-        start: Array,
-        prior: Votes | None = None,
-        weights: Weights | None = None,
-        *,
-        spread: float = LOOSE,
-        steps: list[Step] | None = None,
-    ) -> Refined:
-        """See `Fitter`."""
-        trust = np.ones(len(self.shape.mean)) * (weights.points if weights else 1.0)
+    def stages(self, spread: float, fused: bool) -> Sequence[Stage]:
+        """See `Schedule`."""
+        iterations, stiffness = self.options.iterations, self.stiffness * CORRELATION
+        limit = partial(self.shape.limited, deviations=self.options.limit)
+        stages = [
+            Stage(partial(self._search, level), REACH * step, step, iterations, stiffness, limit=limit)
+            for level, step in enumerate(self.steps)
+        ]
+        return needed(stages, spread)
 
-        def stage_at(level: int) -> Stage:
-            look = partial(self._search, pyramid, trust, level)
-            stiffness = self.stiffness * CORRELATION
-            return Stage(look, self.steps[level], self.options.iterations, stiffness, limit=self._limit)
-
-        starts = partial(starts_from, self.shape, self.views, start)
-        return coarse_to_fine(
-            self.shape, stage_at, [REACH * step for step in self.steps], starts, start, prior, spread, steps
-        )
+    def starts(self, pyramid: Pyramid, start: Array, spread: float) -> Sequence[Array]:
+        """See `Schedule`."""
+        return starts_from(self.shape, self.views, start) if spread > REACH * self.steps[:2][-1] else ()
 
     def variants(self) -> Iterator[Iterator[Self]]:
         """See `Fitter`."""
         return stiffnesses(self)
 
-    def _search(self, pyramid: Pyramid, trust: Array, level: int, points: Array) -> tuple[Votes, float]:
+    def _search(self, level: int, pyramid: Pyramid, points: Array, weights: Weights | None) -> tuple[Votes, float]:
         """Each landmark's best place, and the mean Mahalanobis distance where they are now."""
         stride = self.shape.pose(points)[0] * self.steps[level]
+        trust = np.ones(len(points)) * (weights.points if weights else 1.0)
         votes, cost = Votes(points.copy(), np.zeros((len(points), 2, 2))), 1e-6
         for each in self.profiles:
             found, strides = _sample(pyramid, each.landmarks, points, stride, ROWS)
@@ -158,25 +154,14 @@ class AsmFitter:
             )
         return votes, cost / float(trust.sum() + 1e-6)
 
-    @cached_property
-    def _variances(self) -> Array:
-        return np.asarray(np.square(self.shape.basis[:, POSE_COLUMNS:]).sum(0) + self.shape.floor)
 
-    def _limit(self, points: Array) -> Array:
-        """A shape brought within the limit along each mode of the prior."""
-        (factor, deviation), basis = deviation_of(self.shape, points), self.shape.basis[:, POSE_COLUMNS:]
-        sigmas = deviation @ basis / self._variances
-        excess = basis @ (sigmas - sigmas.clip(-self.options.limit, self.options.limit))
-        return np.asarray(points - as_points(factor * as_complex(excess.reshape(-1, 2))))
-
-
-def train_asm(lesson: Lesson, options: AsmOptions) -> AsmFitter:
+def train_asm(training: TrainingSet, options: AsmOptions) -> AsmFitter:
     """Learn each landmark's profile at each level."""
-    steps, landmarks = STEPS[: LEVELS[lesson.preset]], _neighbours(lesson.shape.mean, lesson.edges)
+    steps, landmarks = STEPS[: LEVELS[training.preset]], _neighbours(training.shape.mean, training.edges)
     free = landmarks[:, 1] == landmarks[:, 2]
-    profiles = tuple(_learn(lesson, landmarks[kind], steps) for kind in (~free, free) if kind.any())
+    profiles = tuple(_learn(training, landmarks[kind], steps) for kind in (~free, free) if kind.any())
     return AsmFitter(
-        lesson.shape, steps, profiles, train_views(lesson), options, getattr(lesson.tuned, "stiffness", 1.0)
+        training.shape, steps, profiles, train_views(training), options, getattr(training.tuned, "stiffness", 1.0)
     )
 
 
@@ -195,14 +180,14 @@ def _neighbours(mean: Array, edges: tuple[tuple[int, int], ...]) -> Array:
     return landmarks
 
 
-def _learn(lesson: Lesson, landmarks: Array, steps: tuple[float, ...]) -> Profiles:
+def _learn(training: TrainingSet, landmarks: Array, steps: tuple[float, ...]) -> Profiles:
     """The mean and covariance of the profiles at the points that were labelled."""
-    examples, means, whiteners = thinned(lesson.examples, MOST_EXAMPLES), [], []
+    examples, means, whiteners = thinned(training.examples, MOST_EXAMPLES), [], []
     known = np.array([each.known[landmarks[:, 0]] for each in examples]).T[:, None]
     counts = known.sum(2, keepdims=True).clip(min=1)
     for step in steps:
         found = [
-            _sample(each.pyramid, landmarks, each.points, lesson.shape.pose(each.points)[0] * step, 1)[0][
+            _sample(each.pyramid, landmarks, each.points, training.shape.pose(each.points)[0] * step, 1)[0][
                 :, 0, :, MIDDLE
             ].copy()
             for each in examples

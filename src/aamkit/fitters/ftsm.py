@@ -1,8 +1,8 @@
 """Hill-climbing on the feature-texture similarity measure, after Fan and Sung (2000)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import cv2
@@ -13,12 +13,13 @@ from aamkit.appearance.model import sample_patch
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.appearance.warp import Warp, build_warp
 from aamkit.core.checks import require, require_array
-from aamkit.core.fit import Step
+from aamkit.core.component import component
 from aamkit.core.types import Array
-from aamkit.fitters.driver import Stage, coarse_to_fine, limited, stiffnesses
+from aamkit.fitters.driver import stiffnesses
 from aamkit.fitters.ladder import Ladder, Rung, train_ladder
+from aamkit.fitters.loop import Stage, Weights, needed
 from aamkit.fitters.options import MOST_ITERATIONS, MOST_MODES, check_range
-from aamkit.fitters.protocol import LOOSE, Lesson, Refined, Weights
+from aamkit.fitters.protocol import TrainingSet
 from aamkit.fitters.views import starts_from, train_views
 from aamkit.kernels.simd import WIDTH
 from aamkit.shape.model import ShapeModel, Votes
@@ -39,6 +40,7 @@ SURVEY_REACH, SURVEY_PIXELS = 0.4, 2560
 SURVEY_MARGIN, SURVEY_PLACES = 0.08, 3
 
 
+@component("ftsm options")
 @dataclass(frozen=True)
 class FtsmOptions:
     """Options of `method="ftsm"`.
@@ -60,6 +62,7 @@ class FtsmOptions:
         check_range("iterations", self.iterations, 1, MOST_ITERATIONS)
 
 
+@component("survey")
 @dataclass(frozen=True, eq=False)
 class Survey:
     """The structural difference alone, for every shift of a shape within a wide patch."""
@@ -94,6 +97,7 @@ class Survey:
         ]
 
 
+@component("ftsm")
 @dataclass(frozen=True, eq=False)
 class FtsmFitter:
     """Climbs along the correspondence map, projected into the eigenshape space, while the measure falls.
@@ -132,33 +136,26 @@ class FtsmFitter:
         """See `Fitter`."""
         return self.ladder.levels[-1].finest
 
-    def refine(
-        self,
-        pyramid: Pyramid,
-        start: Array,
-        prior: Votes | None = None,
-        weights: Weights | None = None,
-        *,
-        spread: float = LOOSE,
-        steps: list[Step] | None = None,
-    ) -> Refined:
-        """See `Fitter`."""
+    def stages(self, spread: float, fused: bool) -> Sequence[Stage]:
+        """See `Schedule`."""
+        iterations, stiffness = self.options.iterations, self.stiffness * CORRELATION
+        stages = [
+            Stage(partial(self._look, i), REACH * level.finest, level.finest, iterations, stiffness, SHARES)
+            for i, level in enumerate(self.ladder.levels)
+        ]
+        return needed(stages, spread)
 
-        def stage_at(i: int) -> Stage:
-            measure, trust = self.measures[i], self.ladder.trust(i, weights)
+    def starts(self, pyramid: Pyramid, start: Array, spread: float) -> Sequence[Array]:
+        """See `Schedule`."""
+        if spread <= REACH * self.ladder.levels[:2][-1].finest:
+            return ()
+        views = starts_from(self.shape, self.views, start)
+        return views + self.survey.places(self.shape, pyramid, [start, *views])
 
-            def look(points: Array) -> tuple[Votes, float]:
-                difference = measure.compare(pyramid, points, trust)
-                return measure.votes(difference, points, trust), difference.total
-
-            return Stage(look, measure.appearance.finest, self.options.iterations, self.stiffness * CORRELATION, SHARES)
-
-        def starts() -> list[Array]:
-            views = starts_from(self.shape, self.views, start)
-            return views + self.survey.places(self.shape, pyramid, [start, *views])
-
-        reaches = [REACH * level.finest for level in self.ladder.levels]
-        return coarse_to_fine(self.shape, stage_at, reaches, starts, start, prior, spread, steps)
+    def _look(self, level: int, pyramid: Pyramid, points: Array, weights: Weights | None) -> tuple[Votes, float]:
+        measure, trust = self.measures[level], self.ladder.trust(level, weights)
+        difference = measure.compare(pyramid, points, trust)
+        return measure.votes(difference, points, trust), difference.total
 
     def variants(self) -> Iterator[Iterator[Self]]:
         """See `Fitter`."""
@@ -169,15 +166,15 @@ class FtsmFitter:
         return replace(self, ladder=self.ladder.extended(modes, variances))
 
 
-def train_ftsm(lesson: Lesson, options: FtsmOptions) -> FtsmFitter:
+def train_ftsm(training: TrainingSet, options: FtsmOptions) -> FtsmFitter:
     """Learn the eigen-textures and the feature points at each level."""
-    shape, examples = lesson.shape, lesson.examples
-    rungs = [Rung(pixels, options.texture_modes, margin) for pixels, margin in PATCHES[: LEVELS[lesson.preset]]]
-    ladder = train_ladder(lesson, rungs, "spline")
+    shape, examples = training.shape, training.examples
+    rungs = [Rung(pixels, options.texture_modes, margin) for pixels, margin in PATCHES[: LEVELS[training.preset]]]
+    ladder = train_ladder(training, rungs, "spline")
     features = tuple(train_features(examples, level.warp) for level in ladder.levels)
     wide = build_warp(shape.mean, SURVEY_PIXELS, SURVEY_REACH + SURVEY_MARGIN)
     survey = Survey(wide, train_features(examples, wide, np.hypot(*wide.offsets) <= SURVEY_MARGIN))
     if options.shape_modes is not None:
-        shape = limited(shape, options.shape_modes)
-    stiffness = getattr(lesson.tuned, "stiffness", 1.0)
-    return FtsmFitter(shape, ladder, features, survey, train_views(lesson), options, stiffness)
+        shape = shape.truncated(options.shape_modes)
+    stiffness = getattr(training.tuned, "stiffness", 1.0)
+    return FtsmFitter(shape, ladder, features, survey, train_views(training), options, stiffness)

@@ -10,8 +10,10 @@ import numpy as np
 from aamkit.appearance.model import AppearanceModel, train_appearance
 from aamkit.appearance.warp import Warp, WarpKind
 from aamkit.core.checks import require
+from aamkit.core.component import component
 from aamkit.core.types import Array
-from aamkit.fitters.protocol import Lesson, Weights
+from aamkit.fitters.loop import Weights
+from aamkit.fitters.protocol import TrainingSet
 from aamkit.shape.model import ShapeModel
 
 # Coarse levels are small already, and are not compressed to fewer wavelet coefficients a channel than this.
@@ -27,6 +29,7 @@ class Rung(NamedTuple):
     margin: float
 
 
+@component("appearance levels")
 @dataclass(frozen=True, eq=False)
 class Ladder:
     """Appearance models at rising resolution.
@@ -64,12 +67,14 @@ class Ladder:
         return replace(self, levels=tuple(levels))
 
 
-def train_ladder(lesson: Lesson, rungs: Sequence[Rung], kind: WarpKind = "affine") -> Ladder:
-    """An appearance model for each rung, with the texture and the compression of the lesson's own."""
-    own = lesson.appearance
+def train_ladder(training: TrainingSet, rungs: Sequence[Rung], kind: WarpKind = "affine") -> Ladder:
+    """An appearance model for each rung, with the texture and the compression of the training set's own."""
+    own = training.appearance
     ratio = len(own.mean) / len(own.wavelets.kept) if own.wavelets else None
     levels = []
     for rung in rungs:
         eased = ratio and max(min(ratio, rung.pixels / LEAST_COEFFICIENTS), 1)
-        levels.append(train_appearance(lesson.examples, lesson.shape, own.texture, eased, kind=kind, **rung._asdict()))
+        levels.append(
+            train_appearance(training.examples, training.shape, own.texture, eased, kind=kind, **rung._asdict())
+        )
     return Ladder(tuple(levels), own.warp)

@@ -1,6 +1,6 @@
 """The search of the original Active Appearance Model (Cootes, Edwards and Taylor 2001): `dc = A dI`, learned."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
@@ -11,13 +11,14 @@ from aamkit.appearance.combined import CombinedModel, train_combined
 from aamkit.appearance.model import LIGHTS, AppearanceModel
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.checks import require, require_array
-from aamkit.core.fit import Step
+from aamkit.core.component import component
 from aamkit.core.types import Array
-from aamkit.fitters.driver import Stage, coarse_to_fine, stiffnesses
+from aamkit.fitters.driver import stiffnesses
 from aamkit.fitters.ladder import Ladder, Rung, train_ladder
+from aamkit.fitters.loop import Stage, Weights, needed
 from aamkit.fitters.options import MOST_ITERATIONS, MOST_MODES, check_range
-from aamkit.fitters.protocol import LOOSE, Lesson, Refined, Weights
-from aamkit.fitters.views import deviation_of, starts_from, train_views
+from aamkit.fitters.protocol import TrainingSet
+from aamkit.fitters.views import starts_from, train_views
 from aamkit.shape.model import ShapeModel, Votes
 from aamkit.shape.procrustes import as_complex, as_points
 
@@ -35,6 +36,7 @@ SHARES = (1.0, 0.5, 0.25)
 POSE = ("scale", "turn", "x", "y")
 
 
+@component("regression options")
 @dataclass(frozen=True)
 class RegressionOptions:
     """Options of `method="regression"`.
@@ -52,6 +54,7 @@ class RegressionOptions:
         check_range("iterations", self.iterations, 1, MOST_ITERATIONS)
 
 
+@component("correction")
 @dataclass(frozen=True, eq=False)
 class Correction:
     """What one level has learned.
@@ -103,7 +106,7 @@ def residual_of(
 ) -> Array:
     """The (D,) texture under a shape, less its lighting and the texture of the combined parameters nearest to both."""
     shape, (shapes, textures) = combined.shape, (combined.shape_modes.shape[1], combined.texture_modes.shape[1])
-    deviation = deviation_of(shape, points)[1]
+    deviation = shape.deviation(points)[1]
     parameters, residual = appearance.explain(appearance.sample(pyramid, points).texture, trust)
     c = combined.join(shape.modes[:shapes].reshape(shapes, deviation.size) @ deviation, parameters)
     unexplained = parameters[LIGHTS : LIGHTS + textures] - c @ combined.texture_modes
@@ -111,6 +114,7 @@ def residual_of(
     return residual if trust is None else (residual.reshape(-1, len(trust)) * trust).ravel()
 
 
+@component("regression")
 @dataclass(frozen=True, eq=False)
 class RegressionFitter:
     """Steps by `-k A dI`, trying k = 1, 1/2 and 1/4 until the residual falls.
@@ -143,35 +147,27 @@ class RegressionFitter:
         """See `Fitter`."""
         return self.ladder.levels[-1].finest
 
-    def refine(
-        self,
-        pyramid: Pyramid,
-        start: Array,
-        prior: Votes | None = None,
-        weights: Weights | None = None,
-        *,
-        spread: float = LOOSE,
-        steps: list[Step] | None = None,
-    ) -> Refined:
-        """See `Fitter`."""
+    def stages(self, spread: float, fused: bool) -> Sequence[Stage]:
+        """See `Schedule`."""
+        iterations = self.options.iterations
+        stages = [
+            Stage(partial(self._look, i), REACH * level.finest, level.finest, iterations, self.stiffness, SHARES)
+            for i, level in enumerate(self.ladder.levels)
+        ]
+        return needed(stages, spread)
 
-        def stage_at(i: int) -> Stage:
-            level, correction = self.ladder.levels[i], self.corrections[i]
-            trust = self.ladder.trust(i, weights) if weights else None
-            wavelets, usual = correction.combined.appearance.wavelets, len(level.mean) * float(level.noise.mean())
+    def starts(self, pyramid: Pyramid, start: Array, spread: float) -> Sequence[Array]:
+        """See `Schedule`."""
+        return starts_from(self.shape, self.views, start) if spread > REACH * self.ladder.levels[:2][-1].finest else ()
 
-            def look(points: Array) -> tuple[Votes, float]:
-                residual = residual_of(correction.combined, level, pyramid, points, trust)
-                displacement = correction.matrix @ (wavelets.pack(residual) if wavelets else residual)
-                factor = self.shape.pose(points)[0]
-                moved = points - as_points(factor * (displacement @ correction.motions))
-                return Votes.round(moved, abs(factor) * correction.errors), float(residual @ residual) / usual + 1e-9
-
-            return Stage(look, level.finest, self.options.iterations, self.stiffness, SHARES)
-
-        reaches = [REACH * level.finest for level in self.ladder.levels]
-        starts = partial(starts_from, self.shape, self.views, start)
-        return coarse_to_fine(self.shape, stage_at, reaches, starts, start, prior, spread, steps)
+    def _look(self, index: int, pyramid: Pyramid, points: Array, weights: Weights | None) -> tuple[Votes, float]:
+        level, correction = self.ladder.levels[index], self.corrections[index]
+        trust, wavelets = weights and self.ladder.trust(index, weights), correction.combined.appearance.wavelets
+        residual = residual_of(correction.combined, level, pyramid, points, trust)
+        displacement = correction.matrix @ (wavelets.pack(residual) if wavelets else residual)
+        factor, usual = self.shape.pose(points)[0], len(level.mean) * float(level.noise.mean())
+        moved = points - as_points(factor * (displacement @ correction.motions))
+        return Votes.round(moved, abs(factor) * correction.errors), float(residual @ residual) / usual + 1e-9
 
     def variants(self) -> Iterator[Iterator[Self]]:
         """See `Fitter`."""
@@ -182,21 +178,23 @@ class RegressionFitter:
         return replace(self, ladder=self.ladder.extended(modes, variances))
 
 
-def train_regression(lesson: Lesson, options: RegressionOptions) -> RegressionFitter:
+def train_regression(training: TrainingSet, options: RegressionOptions) -> RegressionFitter:
     """Learn the combined model and the matrix at each level."""
-    ladder, rng = train_ladder(lesson, RUNGS[: LEVELS[lesson.preset]]), np.random.default_rng(lesson.seed)
+    ladder, rng = train_ladder(training, RUNGS[: LEVELS[training.preset]]), np.random.default_rng(training.seed)
     corrections = []
     for level in ladder.levels:
-        corrections.append(_learn(lesson, train_combined(lesson.examples, lesson.shape, level, options.modes), rng))
-        lesson.progress(len(corrections) / len(ladder.levels))
-    stiffness = getattr(lesson.tuned, "stiffness", 1.0)
-    return RegressionFitter(lesson.shape, ladder, tuple(corrections), train_views(lesson), options, stiffness)
+        corrections.append(
+            _learn(training, train_combined(training.examples, training.shape, level, options.modes), rng)
+        )
+        training.progress(len(corrections) / len(ladder.levels))
+    stiffness = getattr(training.tuned, "stiffness", 1.0)
+    return RegressionFitter(training.shape, ladder, tuple(corrections), train_views(training), options, stiffness)
 
 
-def _learn(lesson: Lesson, combined: CombinedModel, rng: np.random.Generator) -> Correction:
+def _learn(training: TrainingSet, combined: CombinedModel, rng: np.random.Generator) -> Correction:
     """Displace the examples by known amounts, and regress those on the residuals."""
     level, motions = combined.appearance, motions_of(combined)
-    count = DISPLACEMENTS[lesson.preset] // (2 if lesson.draft else 1)
+    count = DISPLACEMENTS[training.preset] // (2 if training.draft else 1)
     # No parameter is displaced by more than it varies.
     pixels = np.where(np.isin(np.arange(len(motions)), (POSE.index("x"), POSE.index("y"))), SHIFT, DEFORMATION)
     moves = np.square(abs(motions)).mean(1) / (pixels * level.finest) ** 2
@@ -204,10 +202,10 @@ def _learn(lesson: Lesson, combined: CombinedModel, rng: np.random.Generator) ->
     displacements = rng.normal(size=(count, len(motions))) * deviations * rng.uniform(0.2, 1.3, (count, 1))
     residuals = np.empty((count, level.modes.shape[1]), np.float32)
     for row, move, index in zip(
-        residuals, displacements @ motions, np.resize(rng.permutation(len(lesson.examples)), count), strict=True
+        residuals, displacements @ motions, np.resize(rng.permutation(len(training.examples)), count), strict=True
     ):
-        example = lesson.examples[index]
-        points = example.points + as_points(lesson.shape.pose(example.points)[0] * move)
+        example = training.examples[index]
+        points = example.points + as_points(training.shape.pose(example.points)[0] * move)
         residual = residual_of(combined, level, example.pyramid, points, None)
         row[:] = level.wavelets.pack(residual) if level.wavelets else residual
     matrix = _ridge(residuals, displacements.astype(np.float32))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from aamkit.core.types import Array
-from aamkit.fitters.protocol import Lesson
+from aamkit.fitters.protocol import TrainingSet
 from aamkit.shape.model import ShapeModel
 from aamkit.shape.procrustes import align, as_complex, as_points, bounding_box
 
@@ -15,13 +15,13 @@ CLUSTERING_ROUNDS = 10
 SHAPELESS = 0.005
 
 
-def train_views(lesson: Lesson) -> Array:
+def train_views(training: TrainingSet) -> Array:
     """(V, L, 2) typical moves from the mean shape in an example's box to the example, in the mean's frame.
 
     They are the centres of k-means clusters. V may be zero.
     """
-    shape = lesson.shape
-    upright = [align(example.points, shape.mean) for example in lesson.examples]
+    shape = training.shape
+    upright = [align(example.points, shape.mean) for example in training.examples]
     placed = [(points, shape.place(bounding_box(points))) for points in upright]
     moves = np.array([(points - start).ravel() / shape.size(start) for points, start in placed])
     order = np.argsort(moves @ shape.modes[:1].sum(0).ravel())
@@ -38,13 +38,7 @@ def train_views(lesson: Lesson) -> Array:
 
 def starts_from(shape: ShapeModel, views: Array, start: Array) -> list[Array]:
     """The mean shape at a start, moved by each view. A start with a shape of its own has chosen its view: none."""
-    factor, deviation = deviation_of(shape, start)
+    factor, deviation = shape.deviation(start)
     if deviation @ deviation > len(start) * SHAPELESS**2:
         return []
     return list(start + as_points(factor * as_complex(views)))
-
-
-def deviation_of(shape: ShapeModel, points: Array) -> tuple[complex, Array]:
-    """The factor of a whole shape's pose, and its (2 L,) difference from the mean in the mean's frame."""
-    factor, shift = shape.pose(points)
-    return factor, (as_points((as_complex(points) - shift) / (factor or 1)) - shape.mean).ravel()

@@ -1,17 +1,24 @@
 """Running the cascade's stages. A whole series is one call, so that threads seldom wait for the GIL."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from aamkit.core.types import Array
 from aamkit.kernels.descriptor import DIRECTIONS, histograms, sample_grid
 from aamkit.kernels.linear import BLOCK_COLUMNS
-from aamkit.kernels.posterior import Similarity, fuse, pose_of, turn_form
+from aamkit.kernels.posterior import Prior, Similarity, fuse, pose_of, turn_form
 from aamkit.kernels.simd import WIDTH, kernel, load, maximum, splat, store, total
 
 # An expert gives an offset (x, y) in steps, and R = [[exp(p), r], [0, exp(q)]], with R'R the offset's precision.
 OUTPUTS = 5
 # Keeps exp(p) and exp(q) finite.
 MOST_EXPONENT = 4.0
+
+Regressions: TypeAlias = tuple[Array, Array, int, int, Array, Array, Array]
+"""The coarse stages' anchors and steps, their descriptor's side and cells, and their weights, bias and moves."""
+Networks: TypeAlias = tuple[Array, Array, int, int, Array, Array, Array, Array, Array]
+"""The experts' landmarks and steps, their descriptor's side, cells and zooms, and two layers' weights and bias."""
 
 
 @kernel
@@ -56,23 +63,12 @@ def describe_anchors(
 
 
 @kernel
-def run_coarse(
-    pixels: Array,
-    levels: Array,
-    mean: Array,
-    anchors: Array,
-    steps: Array,
-    side: int,
-    cells: int,
-    weights: Array,
-    bias: Array,
-    moves: Array,
-    points: Array,
-) -> Array:
+def run_coarse(pixels: Array, levels: Array, mean: Array, regressions: Regressions, points: Array) -> Array:
     """Move `points` by `moves[k] @ (features @ weights[k] + bias[k])` for each stage k, and give them after each.
 
     `moves` (S, 2 L, H) is in the model's frame.
     """
+    anchors, steps, side, cells, weights, bias, moves = regressions
     trace, amounts = np.empty((len(steps), len(points), 2)), np.empty(bias.shape[1], np.float32)
     for k in range(len(steps)):
         a, b, _, _ = pose_of(mean, points)
@@ -93,24 +89,19 @@ def _vote(
     pixels: Array,
     levels: Array,
     mean: Array,
-    sites: Array,
-    step: float,
-    side: int,
-    cells: int,
-    zooms: Array,
-    weights: Array,
-    bias: Array,
-    heads: Array,
+    networks: Networks,
+    k: int,
     points: Array,
     votes: Array,
     precision: Array,
     sharpness: Array,
 ) -> None:
-    """Ask the experts where their (E,) `sites` are, and write those rows of (L, 2) `votes` and (L, 2, 2) `precision`.
+    """Ask stage `k`'s experts where their landmarks are, and write those rows of `votes` and `precision`.
 
-    `weights` (E, D, H) and `bias` (E, H) make the hidden layer. `heads` (E, OUTPUTS, H + WIDTH) makes the outputs,
-    with their bias in column H. `sharpness` (L,) gets the logarithm of each vote's mean precision, in steps.
+    `sharpness` (L,) gets the logarithm of each vote's mean precision, in steps.
     """
+    sites, step, side, cells, zooms = networks[0], networks[1][k], networks[2], networks[3], networks[4]
+    weights, bias, heads, head_bias = networks[5][k], networks[6][k], networks[7][k], networks[8][k]
     pose, length, units = pose_of(mean, points), cells * cells * DIRECTIONS, bias.shape[1]
     a, b = pose[0] * step, pose[1] * step
     frame, grid = np.empty((6, WIDTH), np.float32), np.empty((side, side, WIDTH), np.float32)
@@ -129,7 +120,7 @@ def _vote(
                 amount = splat(0)
                 for j in range(0, units, WIDTH):
                     amount += maximum(load(hidden, j), 0) * load(heads, (e, o, j))
-                outputs[o] = total(amount) + heads[e, o, units]
+                outputs[o] = total(amount) + head_bias[e, o]
             i = sites[e]
             votes[i, 0] = points[i, 0] + a * outputs[0] - b * outputs[1]
             votes[i, 1] = points[i, 1] + b * outputs[0] + a * outputs[1]
@@ -144,46 +135,49 @@ def _vote(
 def run_experts(
     pixels: Array,
     levels: Array,
-    shape: tuple[Array, Array, float],
-    sites: Array,
-    steps: Array,
-    side: int,
-    cells: int,
-    zooms: Array,
-    networks: tuple[Array, Array, Array],
+    prior: Prior,
+    networks: Networks,
+    first: int,
+    last: int,
     stiffness: float,
     trust: Array,
-    prior: tuple[Array, Array],
+    known: Array,
+    known_claims: Array,
+    earlier: Array,
     points: Array,
-) -> tuple[Array, Array, Array]:
-    """Replace `points` by the posterior of each stage's votes in turn.
+) -> tuple[Array, Array, Array, Array, Array, Array]:
+    """Replace `points` by the posterior of the votes of each stage from `first` to before `last`, and of `known`.
 
-    `shape` is a mean, basis and floor. `networks` are `_vote`'s weights, bias and heads, each with a first axis of
-    stages. `trust` (L,) weighs the votes, unless it is empty.
+    `trust` (L,) weighs the votes, unless it is empty. `earlier` (E, L) is the sharpness of the stages that have run.
 
     Returns:
-        The (S, L, 2) points after each stage; the (S,) geometric mean of its votes' deviations, in steps; and the
-        (L, 2, 2) precision of the last points.
+        The (S, L, 2) points after each stage; the (S,) geometric mean of its votes' deviations, in steps; the
+        (L, 2, 2) precision of the last points, if there is no later stage; the last votes and their precision; and
+        the (E + S, L) sharpness of all stages.
     """
-    (mean, basis, floor), (weights, bias, heads), count = shape, networks, len(points)
-    trace, costs, precision = np.empty((len(steps), count, 2)), np.zeros(len(steps)), np.empty((count, 2, 2))
-    votes, claims, sharpness, usual = np.zeros((count, 2)), np.zeros((count, 2, 2)), np.zeros(count), np.zeros(count)
-    for k in range(len(steps)):
-        layers = weights[k], bias[k], heads[k]
-        _vote(pixels, levels, mean, sites, steps[k], side, cells, zooms, *layers, points, votes, claims, sharpness)
-        for i in range(min(len(trust), count)):
-            _scale(claims, i, trust[i])
-        wanted = precision[: count if k == len(steps) - 1 else 0]
-        fuse(mean, basis, floor, votes, claims, stiffness, prior[0], prior[1], points, wanted)
+    count, stages, done = len(points), last - first, len(earlier)
+    trace, costs, sharpness = np.empty((stages, count, 2)), np.zeros(stages), np.zeros((done + stages, count))
+    precision = np.empty((count if last == len(networks[1]) else 0, 2, 2))
+    votes, claims = np.zeros((count, 2)), np.zeros((count, 2, 2))
+    for k in range(stages):
+        _vote(pixels, levels, prior[0], networks, first + k, points, votes, claims, sharpness[done + k])
+        for i in range(count):
+            _scale(claims, i, (trust[i] if i < len(trust) else 1.0) / stiffness)
+        fuse(prior, votes, claims, known, known_claims, points, precision[: count if k == stages - 1 else 0])
         for i in range(count):
             trace[k, i, 0], trace[k, i, 1] = points[i, 0], points[i, 1]
-            costs[k] -= sharpness[i] / (2 * len(sites))
-            usual[i] += sharpness[i] / len(steps)
+            costs[k] -= sharpness[done + k, i] / (2 * len(networks[0]))
         costs[k] = np.exp(costs[k])
-    # The doubts of all a landmark's experts foretell its error better than those of the finest alone.
     for i in range(count):
-        _scale(precision, i, np.exp(usual[i] - sharpness[i]))
-    return trace, costs, precision
+        usual = 0.0
+        for k in range(done + stages):
+            if k < done:
+                sharpness[k, i] = earlier[k, i]
+            usual += sharpness[k, i] / (done + stages)
+        # The doubts of all a landmark's experts foretell its error better than those of the finest alone.
+        if len(precision):
+            _scale(precision, i, np.exp(usual - sharpness[-1, i]))
+    return trace, costs, precision, votes, claims, sharpness
 
 
 @kernel

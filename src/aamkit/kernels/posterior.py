@@ -15,6 +15,8 @@ from aamkit.kernels.linear import BLOCK_COLUMNS, back_substitute, eliminate, mul
 from aamkit.kernels.simd import WIDTH, kernel, load, splat, store, total
 
 Similarity: TypeAlias = tuple[float, float, float, float]
+Prior: TypeAlias = tuple[Array, Array, float]
+"""The mean (L, 2), the basis as float32 (2 L, K) with K a multiple of BLOCK_COLUMNS, and the floor."""
 
 
 @kernel
@@ -54,22 +56,21 @@ def add_vote(evidence: Array, i: int, x: float, y: float, xx: float, xy: float, 
 
 
 @kernel
-def add_votes(evidence: Array, mean: Array, pose: Similarity, points: Array, precision: Array, weight: float) -> None:
-    """Add votes given in the image, as (L, 2) points and (L, 2, 2) precisions. L may be zero."""
-    for i in range(len(points)):
-        x, y = to_model(pose, points[i, 0], points[i, 1])
-        xx, xy, yy = turn_form(pose[0], -pose[1], precision[i, 0, 0], precision[i, 0, 1], precision[i, 1, 1])
-        add_vote(evidence, i, x - mean[i, 0], y - mean[i, 1], weight * xx, weight * xy, weight * yy)
+def add_votes(evidence: Array, mean: Array, pose: Similarity, points: Array, precision: Array) -> None:
+    """Add any number of sets of votes, given in the image as (n L, 2) points and (n L, 2, 2) precisions."""
+    for k in range(len(points)):
+        i, (x, y) = k % len(mean), to_model(pose, points[k, 0], points[k, 1])
+        xx, xy, yy = turn_form(pose[0], -pose[1], precision[k, 0, 0], precision[k, 0, 1], precision[k, 1, 1])
+        add_vote(evidence, i, x - mean[i, 0], y - mean[i, 1], xx, xy, yy)
 
 
 @kernel
-def solve(
-    mean: Array, basis: Array, floor: float, pose: Similarity, evidence: Array, points: Array, precision: Array
-) -> None:
-    """Write the posterior's mean into `points` and, unless that is empty, each point's precision into `precision`.
+def solve(prior: Prior, pose: Similarity, evidence: Array, points: Array, precision: Array) -> float:
+    """Move `points` to the posterior's mean and, unless it is empty, write each point's precision into `precision`.
 
-    `basis` is float32 (2 L, K) with K a multiple of BLOCK_COLUMNS. The results are in the image's frame.
+    Both are in the image's frame. The result is the root mean square move, as a share of the size.
     """
+    (mean, basis, floor), moved = prior, 0.0
     count, rank = len(mean), basis.shape[1]
     used = min(rank, (2 * count + 3) // 4 * 4)
     # The independent noise is integrated out point by point: W and h become A W and A h, with A = inv(I + floor W).
@@ -112,7 +113,9 @@ def solve(
         hx, hy = total(u) + floor * evidence[i, 3], total(v) + floor * evidence[i, 4]
         x = mean[i, 0] + shrink[i, 0] * hx + shrink[i, 1] * hy
         y = mean[i, 1] + shrink[i, 1] * hx + shrink[i, 2] * hy
-        points[i, 0], points[i, 1] = pose[0] * x - pose[1] * y + pose[2], pose[1] * x + pose[0] * y + pose[3]
+        x, y = pose[0] * x - pose[1] * y + pose[2], pose[1] * x + pose[0] * y + pose[3]
+        moved += (x - points[i, 0]) ** 2 + (y - points[i, 1]) ** 2
+        points[i, 0], points[i, 1] = x, y
 
     # A point's covariance is A C A + floor A, where C is that of `basis @ p`.
     products = np.empty((3, count + WIDTH), np.float32)
@@ -134,23 +137,38 @@ def solve(
         scale = 1 / (xx * yy - xy * xy)
         precision[i, 0, 0], precision[i, 1, 1] = yy * scale, xx * scale
         precision[i, 0, 1] = precision[i, 1, 0] = -xy * scale
+    return float(np.sqrt(moved / count / (pose[0] ** 2 + pose[1] ** 2)))
 
 
 @kernel
 def fuse(
-    mean: Array,
-    basis: Array,
-    floor: float,
-    votes: Array,
-    vote_precision: Array,
-    stiffness: float,
-    prior: Array,
-    prior_precision: Array,
-    points: Array,
-    precision: Array,
-) -> None:
-    """`solve` in the pose of `points`, which it replaces, for votes that count `1 / stiffness` and a prior's votes."""
+    prior: Prior, votes: Array, claims: Array, known: Array, known_claims: Array, points: Array, precision: Array
+) -> float:
+    """`solve` in the pose of `points`, for two lots of votes, each given as its points and their precisions."""
+    mean = prior[0]
     pose, evidence = pose_of(mean, points), np.zeros((len(mean), 5))
-    add_votes(evidence, mean, pose, votes, vote_precision, 1 / stiffness)
-    add_votes(evidence, mean, pose, prior, prior_precision, 1.0)
-    solve(mean, basis, floor, pose, evidence, points, precision)
+    add_votes(evidence, mean, pose, votes, claims)
+    add_votes(evidence, mean, pose, known, known_claims)
+    return solve(prior, pose, evidence, points, precision)
+
+
+@kernel
+def strangeness(prior: Prior, points: Array, out: Array) -> float:
+    """The squared Mahalanobis distance of a shape from the mean, within the span of the prior's basis.
+
+    `out` (L,) gets each point's squared distance from its mean.
+    """
+    mean, basis, floor = prior
+    pose, deviations = pose_of(mean, points), np.empty(2 * len(mean), np.float32)
+    for i in range(len(mean)):
+        x, y = to_model(pose, points[i, 0], points[i, 1])
+        deviations[2 * i], deviations[2 * i + 1] = x - mean[i, 0], y - mean[i, 1]
+        out[i] = deviations[2 * i] ** 2 + deviations[2 * i + 1] ** 2
+    distance = 0.0
+    for j in range(0, basis.shape[1], WIDTH):
+        along = variance = splat(0)
+        for i in range(len(deviations)):
+            column = load(basis, (i, j))
+            along, variance = along + deviations[i] * column, variance + column * column
+        distance += total(along * along / ((variance + 1e-20) * (variance + floor)))
+    return distance

@@ -13,9 +13,12 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+
+from aamkit.core.types import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Lanes: TypeAlias = Any
@@ -49,6 +52,13 @@ def kernel(function: Function) -> Function:
 def padded(count: int, multiple: int = WIDTH) -> int:
     """The least multiple that holds `count`."""
     return -(-count // multiple) * multiple
+
+
+def pad(array: Array, multiple: int = WIDTH) -> Array:
+    """A C-contiguous copy whose last axis is lengthened with zeros to a multiple."""
+    out = np.zeros((*array.shape[:-1], padded(array.shape[-1], multiple)), array.dtype)
+    out[..., : array.shape[-1]] = array
+    return out
 
 
 class _LanesType(types.Type):  # type: ignore[misc]

@@ -3,15 +3,12 @@
 import numpy as np
 
 from aamkit.core.types import Array
-from aamkit.kernels.posterior import Similarity, to_model
 from aamkit.kernels.simd import WIDTH, kernel, load, splat, total
 
 # A point's standard deviation is held between these shares of the object's size. NaN counts as the second.
 LEAST_SPREAD, MOST_SPREAD = 1e-5, 1.0
 # Added to a mean square of texture, whose own is about 1, so that a blank patch is not taken to be explained.
 GRAIN = 0.02
-# Points nearer to their mean than this share of the object's size are all equally usual.
-NEAR_MEAN = 0.005
 # The logarithm of the most that an unusual doubt multiplies a radius by: the other points still hold a hidden one.
 MOST_GROWTH = 2.0
 
@@ -30,27 +27,6 @@ def spreads(precision: Array, size: float, trust: Array, out: Array) -> float:
         share = trust[i] + 1e-9 if i < len(trust) else 1.0
         out[i], weighted, weight = np.log(spread), weighted + share * spread, weight + share
     return float(np.log(weighted / weight))
-
-
-@kernel
-def strangeness(mean: Array, basis: Array, floor: float, pose: Similarity, points: Array, out: Array) -> float:
-    """The squared Mahalanobis distance of a shape from the mean, within the span of the prior's basis.
-
-    `out` (L,) gets the logarithm of each point's distance from its mean.
-    """
-    deviations = np.empty(2 * len(mean), np.float32)
-    for i in range(len(mean)):
-        x, y = to_model(pose, points[i, 0], points[i, 1])
-        deviations[2 * i], deviations[2 * i + 1] = x - mean[i, 0], y - mean[i, 1]
-        out[i] = np.log(deviations[2 * i] ** 2 + deviations[2 * i + 1] ** 2 + NEAR_MEAN**2) / 2
-    distance = 0.0
-    for j in range(0, basis.shape[1], WIDTH):
-        along = variance = splat(0)
-        for i in range(len(deviations)):
-            column = load(basis, (i, j))
-            along, variance = along + deviations[i] * column, variance + column * column
-        distance += total(along * along / ((variance + 1e-20) * (variance + floor)))
-    return distance
 
 
 @kernel

@@ -2,17 +2,20 @@
 
 import cmath
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from aamkit.core.checks import require, require_array
+from aamkit.core.component import component
 from aamkit.core.pca import principal_axes
 from aamkit.core.types import Array, Box
 from aamkit.kernels import posterior as kernels
 from aamkit.kernels.linear import BLOCK_COLUMNS
-from aamkit.kernels.simd import padded
+from aamkit.kernels.simd import pad
 from aamkit.shape.procrustes import align, as_complex, as_points, bounding_box, mean_shape, similarity
 
 # Pose is free: its standard deviation in the prior is several times the object's size.
@@ -43,18 +46,22 @@ class Votes(NamedTuple):
         precision[:, 0, 0] = precision[:, 1, 1] = 1 / np.square(deviation)
         return cls(np.ascontiguousarray(points, float), precision)
 
-    def joined(self, other: "Votes | None") -> "Votes":
-        """The product of these votes and others. No point is NaN, and one of each pair has a regular precision."""
-        if other is None:
-            return self
-        precision = self.precision + other.precision
-        pull = other.precision @ (other.points - self.points)[..., None]
-        return Votes(self.points + np.linalg.solve(precision, pull)[..., 0], precision)
+    @classmethod
+    def together(cls, several: Sequence["Votes"]) -> "Votes":
+        """Independent sets of votes, one after another, which a posterior takes in place of one set."""
+        some = [votes for votes in several if len(votes.points)] or [NO_VOTES]
+        return some[0] if len(some) == 1 else cls(*map(np.concatenate, zip(*some, strict=True)))
+
+    def distance(self, points: Array) -> float:
+        """The squared Mahalanobis distance of (L, 2) points from these votes."""
+        away = (points - self.points.reshape(-1, *points.shape)).reshape(-1, 2)
+        return float(np.nansum(away[:, :, None] * self.precision * away[:, None]))
 
 
 NO_VOTES = Votes(np.empty((0, 2)), np.empty((0, 2, 2)))
 
 
+@component("shape")
 @dataclass(frozen=True, eq=False)
 class ShapeModel:
     """Shapes as `mean + sum(parameters * modes)`, under a similarity transform.
@@ -63,24 +70,34 @@ class ShapeModel:
         mean: (L, 2), centred and of size 1.
         modes: (M, L, 2) orthonormal principal components of the aligned examples.
         variances: (M,) variance along each mode.
-        basis: Float32 (2 L, K) factor of the prior's covariance, with rows x0, y0, x1, ...: four columns of pose, then
-            the examples' variation widened by smooth deformations, largest first, then zeros.
-        floor: Variance of each coordinate that the basis leaves over.
+        deformations: Float32 (2 L, K) orthogonal columns, largest first, with rows x0, y0, x1, ... The prior's
+            covariance is their product with their transpose: the examples' variation, widened by smooth deformations.
+        floor: Variance of each coordinate that those leave over.
     """
 
     mean: Array
     modes: Array
     variances: Array
-    basis: Array
+    deformations: Array
     floor: float
 
     def __post_init__(self) -> None:
         require_array("the mean shape", self.mean, float, None, 2)
         require_array("the shape modes", self.modes, float, None, len(self.mean), 2)
         require_array("the shape variances", self.variances, float, len(self.modes))
-        require_array("the shape basis", self.basis, np.float32, self.mean.size, None)
-        rank = self.basis.shape[1]
-        require(len(self.mean) > 1 and rank and not rank % BLOCK_COLUMNS and self.floor > 0, "the shape prior is void")
+        require_array("the shape's deformations", self.deformations, np.float32, self.mean.size, None)
+        require(len(self.mean) > 1 and self.floor > 0, "the shape prior is void")
+
+    @cached_property
+    def packed(self) -> kernels.Prior:
+        """The prior, for kernels that work out posteriors between their own steps."""
+        columns = np.hstack([POSE_DEVIATION * pose_columns(self.mean), self.deformations])
+        return self.mean, pad(columns.astype(np.float32), BLOCK_COLUMNS), self.floor
+
+    def truncated(self, count: int) -> Self:
+        """This model with only its `count` leading modes and deformations."""
+        deformations = np.ascontiguousarray(self.deformations[:, :count])
+        return replace(self, modes=self.modes[:count], variances=self.variances[:count], deformations=deformations)
 
     def pose(self, points: Array) -> tuple[complex, complex]:
         """The `factor` and `shift` with which `factor * mean + shift`, as x + iy, is nearest to whole `points`."""
@@ -114,24 +131,47 @@ class ShapeModel:
     def log_likelihood(self, points: Array) -> float:
         """The log density of a shape under the prior, whatever its pose."""
         deviation = (align(self.complete(points), self.mean) - self.mean).ravel()
-        basis = self.basis[:, 4:].astype(float)
+        basis = self.deformations.astype(float)
         variances = (basis**2).sum(0) + self.floor
         distance = (deviation @ deviation - ((deviation @ basis) ** 2 / variances).sum()) / self.floor
         volume = np.log(variances / self.floor).sum() + (deviation.size - 4) * math.log(2 * math.pi * self.floor)
         return float(-(distance + volume) / 2)
 
-    def posterior(self, near: Array, votes: Votes, prior: Votes | None = None, stiffness: float = 1.0) -> Votes:
+    def posterior(self, near: Array, votes: Votes, known: Votes = NO_VOTES) -> Votes:
         """The most likely shape given votes, and how sure each of its points is.
 
         Args:
             near: A whole shape with about the right pose.
             votes: What the image says.
-            prior: What is known besides.
-            stiffness: How many times less `votes` count than their precision says, as their errors are correlated.
+            known: What is known besides.
         """
         result = Votes(np.array(near, float, order="C"), np.empty((len(self.mean), 2, 2)))
-        kernels.fuse(self.mean, self.basis, self.floor, *votes, float(stiffness), *(prior or NO_VOTES), *result)
+        kernels.fuse(self.packed, *votes, *known, *result)
         return result
+
+    def mode(self, near: Array, votes: Votes, known: Votes = NO_VOTES) -> tuple[Array, float]:
+        """Only the posterior's points, and their root mean square distance from `near` as a share of its size."""
+        points = near.copy()
+        return points, kernels.fuse(self.packed, *votes, *known, points, NO_VOTES.precision)
+
+    def strangeness(self, points: Array, out: Array) -> float:
+        """The squared Mahalanobis distance of a shape from the mean, along the prior's deformations.
+
+        `out` (L,) gets each point's squared distance from its mean, as a share of the size.
+        """
+        return kernels.strangeness(self.packed, points, out)
+
+    def limited(self, points: Array, deviations: float) -> Array:
+        """A shape brought within so many standard deviations along each of the prior's deformations."""
+        factor, deviation = self.deviation(points)
+        amounts = deviation @ self.deformations / (np.square(self.deformations).sum(0) + self.floor)
+        excess = self.deformations @ (amounts - amounts.clip(-deviations, deviations))
+        return np.asarray(points - as_points(factor * as_complex(excess.reshape(-1, 2))))
+
+    def deviation(self, points: Array) -> tuple[complex, Array]:
+        """The factor of a whole shape's pose, and its (2 L,) difference from the mean in the mean's frame."""
+        factor, shift = self.pose(points)
+        return factor, (as_points((as_complex(points) - shift) / (factor or 1)) - self.mean).ravel()
 
     def complete(self, points: Array) -> Array:
         """The shape with each missing point put where the others make it most likely. Two must be known."""
@@ -145,12 +185,25 @@ class ShapeModel:
         return np.where(missing, likely.points, points)
 
 
+def pose_columns(mean: Array) -> Array:
+    """(2 L, 4) orthogonal moves of a centred shape: growth, turn, and shifts along x and y."""
+    z = as_complex(mean)
+    return as_points(np.array([z, 1j * z, np.ones_like(z), np.full_like(z, 1j)])).reshape(4, -1).T
+
+
 def train_shape(shapes: Array, rank: int = 2 * BLOCK_COLUMNS) -> ShapeModel:
     """Learn a shape model from (N, L, 2) shapes, with NaN for missing points.
 
     Args:
         shapes: Each has two distinct points or more, and each landmark is known in one at least.
-        rank: The most columns of the prior's basis, a multiple of BLOCK_COLUMNS. A posterior costs its square.
+        rank: The most dimensions of the prior, four of pose included. A posterior costs its square.
+
+    After Cootes, Taylor, Cooper and Graham (1995), with the prior widened for what few examples cannot show.
+
+    Example:
+        >>> shape = aamkit.train_shape(labels.points)
+        >>> shape.project(labels[0].points).shape == shape.variances.shape
+        True
     """
     mean = mean_shape(shapes)
     aligned = align(shapes, mean)
@@ -167,8 +220,7 @@ def _from_aligned(aligned: Array, mean: Array, rank: int) -> ShapeModel:
     deviations = (aligned - mean).reshape(count, length)
     modes, variances = principal_axes(deviations, length - 4)
 
-    z = as_complex(mean)
-    pose = as_points(np.array([z, 1j * z, np.ones_like(z), np.full_like(z, 1j)])).reshape(4, length).T
+    z, pose = as_complex(mean), pose_columns(mean)
     unit_pose = pose / np.linalg.norm(pose, axis=0)
     unseen = max(variances.sum() / length, TYPICAL_VARIANCE) / count
     nearness = np.mean([np.exp(-0.5 * (abs(z[:, None] - z) / reach) ** 2) for reach in SMOOTH_REACHES], 0)
@@ -181,8 +233,6 @@ def _from_aligned(aligned: Array, mean: Array, rank: int) -> ShapeModel:
 
     kept = min(rank, length) - 4
     left_over = energies[kept:].mean() if kept < len(energies) else 0.0
-    basis = np.zeros((length, padded(kept + 4, BLOCK_COLUMNS)), np.float32)
-    basis[:, :4] = POSE_DEVIATION * pose
-    basis[:, 4 : kept + 4] = axes[:, :kept] * np.sqrt(energies[:kept] - left_over)
+    deformations = np.ascontiguousarray(axes[:, :kept] * np.sqrt(energies[:kept] - left_over), np.float32)
     floor = float(left_over + INDEPENDENT_SHARE * unseen)
-    return ShapeModel(mean, modes.reshape(len(modes), *mean.shape), variances, basis, floor)
+    return ShapeModel(mean, modes.reshape(len(modes), *mean.shape), variances, deformations, floor)

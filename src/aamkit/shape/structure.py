@@ -3,6 +3,7 @@
 After Xiao, Baker, Matthews and Kanade; learned by expectation maximisation, after Torresani, Hertzmann and Bregler.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -10,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from aamkit.core.checks import require, require_array
+from aamkit.core.component import component
 from aamkit.core.errors import LabelError
 from aamkit.core.fit import Pose
 from aamkit.core.pca import principal_axes
@@ -30,9 +32,12 @@ MODE_DEVIATION = 0.01
 LEAST_NOISE = 0.002**2  # No labels are more exact than this share of the size.
 # The votes come from the same points that the 2D shape model has seen, and their errors are correlated.
 DOUBT = 4.0
+# The other points are taken to be this exact, as a share of their root mean square distance from their middle.
+POINT_DEVIATION = 0.02
 EXACT = np.empty((0, 2, 2))
 
 
+@component("3d shape")
 @dataclass(frozen=True, eq=False)
 class Structure:
     """3D shapes as `mean + sum(parameters * modes)`, with standard normal parameters.
@@ -86,9 +91,11 @@ class Structure:
         camera[:, 3] = view[:2, 3]
         return Pose(*angles_of(view[:, :3]), camera), placed
 
-    def votes(self, points: Array, precision: Array) -> Votes:
-        """Where each point should be if the others, known with (L, 2, 2) precision, are a view of this object."""
-        view, _, (placed, jacobian, forms, covariance) = self._fit(points, None, np.ascontiguousarray(precision, float))
+    def votes(self, points: Array, weights: Array | None = None) -> Votes:
+        """Where each point should be if the others, with (L,) weights from 0 to 1, are a view of this object."""
+        deviation = POINT_DEVIATION * math.sqrt(points.var(0).sum()) + 1e-9
+        precision = Votes.round(points, deviation).precision
+        view, _, (placed, jacobian, forms, covariance) = self._fit(points, weights, precision)
         return Votes(*predict_points(placed, jacobian, forms, covariance, view[2, 3], self.noise, DOUBT))
 
     def flipped(self) -> Self:
@@ -114,6 +121,10 @@ def train_structure(shapes: Array) -> Structure:
 
     Raises:
         LabelError: There are too few views or points, or the views turn too little to give depth.
+
+    Example:
+        >>> aamkit.train_structure(labels.points).mean.shape == (len(labels.names), 3)
+        True
     """
     shapes = np.asarray(shapes, float)
     if shapes.ndim != 3 or shapes.shape[2] != 2:

@@ -7,11 +7,10 @@ import numpy as np
 from aamkit.appearance.incremental import Subspace
 from aamkit.core.pca import principal_axes
 from aamkit.core.types import Array
-from aamkit.kernels.descent import move
 from aamkit.kernels.gauss_newton import match, slopes_of, votes_for
 from aamkit.kernels.patch import explain
 from aamkit.model import Model
-from aamkit.shape.model import NO_VOTES
+from aamkit.shape.model import Votes
 from aamkit.shape.procrustes import as_complex, as_points
 from aamkit.tracking.view import View
 
@@ -52,7 +51,7 @@ class Adaptation:
 
     def align(self, view: View, points: Array, weights: Array) -> tuple[Array, int]:
         """Fit the adapted appearance by Gauss-Newton, under the subject's shape. Gives the points and the steps."""
-        shape, warp, modes = self._model.shape, view.warp, self._basis.modes
+        shape, warp, modes = replace(self._model.shape, mean=self._shape), view.warp, self._basis.modes
         parameters, template = np.zeros(len(modes)), self._basis.mean.copy()
         steps, moved = 0, np.inf
         while steps < STEPS and moved > SETTLED:
@@ -61,7 +60,7 @@ class Adaptation:
                 modes, self._kept, self._noise, weights * inside, OUTLIER, relief, parameters, template
             )
             votes = votes_for(warp.mesh, slopes_of(warp.grid, template), residual, precision, points, RELAXATION)
-            points, moved = move(self._shape, shape.basis, shape.floor, points, *votes, 1 / CORRELATION, *NO_VOTES)
+            points, moved = shape.mode(points, Votes(votes[0], votes[1] / CORRELATION))
             steps += 1
         return points, steps
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from aamkit.core.fit import Fit, Step
 from aamkit.core.types import Array
-from aamkit.fitters.protocol import Refined
+from aamkit.fitters.loop import Estimate
 from aamkit.model import Model
 from aamkit.tracking.subject import EXPLAINED, Inspection, Subject
 from aamkit.tracking.view import View
@@ -33,13 +33,13 @@ class Attempt(NamedTuple):
     """A shape in a frame, and the two judgements of it.
 
     Attributes:
-        refined: In the view's coordinates.
+        estimate: In the view's coordinates.
         fit: The trained model's verdict.
         seen: The comparison with the remembered subject.
         iterations: The steps that it took.
     """
 
-    refined: Refined
+    estimate: Estimate
     fit: Fit
     seen: Inspection
     iterations: int
@@ -79,15 +79,15 @@ def attempt(
     """
     view, weights = View.of(model, image, start, last.fit.mirrored), before.weights if before else None
     steps: list[Step] = []
-    refined = model.refine(view.pyramid, start, None, weights, spread=max(spread, LEAST_SPREAD), steps=steps)
+    estimate = model.refine(view.pyramid, start, (), weights, spread=max(spread, LEAST_SPREAD), steps=steps)
     count = 0
     if subject.adapt:
         trust = model.appearance.trust(weights and weights.pixels)
-        own, count = subject.adaptation.align(view, start if spread < NEAR else refined.points, trust)
-        refined = refined._replace(points=_fused(model, own, refined.points, last))
-    seen = subject.inspect(view, refined.points, before)
+        own, count = subject.adaptation.align(view, start if spread < NEAR else estimate.points, trust)
+        estimate = estimate._replace(points=_fused(model, own, estimate.points, last))
+    seen = subject.inspect(view, estimate.points, before)
     return Attempt(
-        refined, model.describe(view.pyramid, refined, view.mirrored, seen.weights), seen, len(steps) + count
+        estimate, model.describe(view.pyramid, estimate, view.mirrored, seen.weights), seen, len(steps) + count
     )
 
 

@@ -14,10 +14,10 @@ import cv2
 import numpy as np
 
 from aamkit.appearance.warp import Warp
+from aamkit.core.fit import REFLECT
 from aamkit.core.pixels import to_grey, to_rgb
 from aamkit.core.types import Array
 from aamkit.kernels.online import DARK
-from aamkit.model import REFLECT
 from aamkit.shape.procrustes import bounding_box, similarity
 from aamkit.tracking.view import View
 

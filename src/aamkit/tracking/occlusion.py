@@ -13,7 +13,7 @@ import numpy as np
 
 from aamkit.appearance.warp import Warp
 from aamkit.core.types import Array
-from aamkit.fitters.protocol import Weights
+from aamkit.fitters.loop import Weights
 from aamkit.kernels.online import agreement
 from aamkit.kernels.patch import blur
 from aamkit.tracking.view import Sight

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from aamkit.core.types import Array
-from aamkit.fitters.protocol import Weights
+from aamkit.fitters.loop import Weights
 from aamkit.kernels.online import agreement
 from aamkit.model import Model
 from aamkit.tracking.adaptation import Adaptation

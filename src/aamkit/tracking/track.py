@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aamkit.core.fit import Fit
+from aamkit.core.fit import REFLECT, Fit
 from aamkit.core.types import Array
 from aamkit.finding.verifier import WRONG_RADIUS
-from aamkit.fitters.protocol import LOOSE, Refined
-from aamkit.model import REFLECT, SURE, Model
+from aamkit.fitters.loop import LOOSE, Estimate
+from aamkit.model import SURE, Model
 from aamkit.shape.model import Votes
 from aamkit.tracking.attempt import GONE, PLAUSIBLE, RECOGNISED, Attempt, attempt
 from aamkit.tracking.kalman import KalmanFilter
@@ -70,8 +70,8 @@ class Track:
         if self.subject is None or self.likeness(image, fit) < enough:
             self.subject, self._surroundings = Subject(self._model, view, points, self._adapt), Surroundings()
         # The filter starts afresh, so the precision and the cost are only for the 3D pose, which the fit has already.
-        refined = Refined(points, Votes.round(points, 1.0).precision, 1.0)
-        first = Attempt(refined, fit, self.subject.inspect(view, points), 0)
+        estimate = Estimate(points, Votes.round(points, 1.0).precision, 1.0)
+        first = Attempt(estimate, fit, self.subject.inspect(view, points), 0)
         self.held = False
         return self._accept(first, time, trusted=True) if first.holds else self.give_up(image, time)
 
@@ -83,7 +83,7 @@ class Track:
         if self.held:
             best = self._best(subject, last, image, time)
         else:
-            best = attempt(model, subject, last, image, last.refined.points, LOOSE, None)
+            best = attempt(model, subject, last, image, last.estimate.points, LOOSE, None)
         # A scrap of the background may look like a scrap of the subject, so one that was lost must show more of itself.
         alike = best.seen.support if self.lost else best.seen.likeness
         if best.trusted(model) and (self.held or alike > PLAUSIBLE):
@@ -107,12 +107,12 @@ class Track:
 
     def _best(self, subject: Subject, last: Attempt, image: Array, time: float) -> Attempt:
         """Fit from the prediction. If that is poor, something may have come in front or the motion has changed."""
-        start, spread = last.refined.points, LOOSE
+        start, spread = last.estimate.points, LOOSE
         if self._filter:
             start, deviation = self._filter.predict(time - self._time)
             spread = DEVIATIONS * deviation
         best = attempt(self._model, subject, last, image, start, spread, last.seen)
-        for again in ((start, spread, best.seen), (last.refined.points, LOOSE, last.seen)):
+        for again in ((start, spread, best.seen), (last.estimate.points, LOOSE, last.seen)):
             if best.holds and best.seen.outliers < MOST_OUTLIERS and best.seen.visible > last.seen.visible - SUDDEN:
                 break
             other = attempt(self._model, subject, last, image, *again)
@@ -122,14 +122,14 @@ class Track:
 
     def _accept(self, result: Attempt, time: float, trusted: bool) -> State:
         assert self.subject
-        model, (refined, fit, seen, iterations) = self._model, result
+        model, (estimate, fit, seen, iterations) = self._model, result
         if trusted:
             inside = 1.0 if seen.weights is None else float(seen.sight.inside.mean())
             self._trusted = _Sighting(time, inside, 0.0 if seen.hidden is None else float(seen.hidden.mean()))
         updated = trusted and self.subject.learn(seen, fit.confidence > SURE)
-        points, solid = self._filtered(refined, fit), fit
-        if model.structure and points is not refined.points:
-            solid = model.describe(seen.view.pyramid, refined._replace(points=points), fit.mirrored, seen.weights)
+        points, solid = self._filtered(estimate, fit), fit
+        if model.structure and points is not estimate.points:
+            solid = model.describe(seen.view.pyramid, estimate._replace(points=points), fit.mirrored, seen.weights)
         self._last, self._time, self.held, self.lost = result, time, True, False
         # A model that could not be calibrated knows less of the subject than the tracker has learned.
         confidence = (
@@ -171,9 +171,9 @@ class Track:
             make_mask=self._surroundings.observe(view, points, np.ones(len(view.warp), bool), time),
         )
 
-    def _filtered(self, refined: Refined, fit: Fit) -> Array:
+    def _filtered(self, estimate: Estimate, fit: Fit) -> Array:
         """The points after the Kalman filter. Its noise is the fit's precision, scaled to how much fits shake."""
-        points, precision, _ = refined
+        points, precision = estimate[:2]
         if not self.held or self._filter is None:
             self._filter = KalmanFilter(self._model.shape, points) if self._predict else None
             return points

@@ -8,10 +8,11 @@ import numpy as np
 
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.appearance.warp import Warp
+from aamkit.core.fit import REFLECT
 from aamkit.core.types import Array
 from aamkit.kernels.online import DARK, relief
 from aamkit.kernels.simd import WIDTH
-from aamkit.model import REFLECT, Model
+from aamkit.model import Model
 from aamkit.shape.procrustes import bounding_box
 
 

@@ -16,7 +16,8 @@ from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.types import Array
 from aamkit.finding.learning import lures
 from aamkit.finding.verifier import DOUBTS, CloserSigns, Logistic, Radii, Signs, Verifier, observe
-from aamkit.fitters.protocol import START_REACH, loose_start
+from aamkit.fitters.augmentation import loose_start
+from aamkit.fitters.protocol import START_REACH
 from aamkit.kernels.pyramid import GAIN_Y, level_for
 from aamkit.model import Model
 from aamkit.shape.procrustes import as_complex, as_points
@@ -110,12 +111,12 @@ def calibrate(folds: list[Fold], seed: int) -> Verifier:
 
 
 def _attempt(case: Case, pyramid: Pyramid, start: Array, truth: Example | None) -> Trial:
-    model, refined = case.model, case.model.refine(pyramid, start)
-    signs, doubts, size = observe(model.shape, model.appearance, pyramid, refined)
-    closer = case.verifier.look_closer(model.shape, pyramid, refined.points)
+    model, estimate = case.model, case.model.refine(pyramid, start)
+    signs, doubts, size = observe(model.shape, model.appearance, pyramid, estimate)
+    closer = case.verifier.look_closer(model.shape, pyramid, estimate.points)
     if truth is None:
         return Trial(signs, closer, doubts, np.full(len(start), np.inf))
-    gaps = np.linalg.norm(refined.points - truth.points, axis=1) / size
+    gaps = np.linalg.norm(estimate.points - truth.points, axis=1) / size
     return Trial(signs, closer, doubts, np.where(truth.known, gaps, np.nan))
 
 

@@ -13,7 +13,9 @@ from aamkit.core.errors import OptionError
 from aamkit.core.labels import Labels
 from aamkit.core.types import Array
 from aamkit.fitters import AnyFitter
-from aamkit.fitters.protocol import Fitter, loose_start
+from aamkit.fitters.augmentation import loose_start
+from aamkit.fitters.loop import refine
+from aamkit.fitters.protocol import Fitter
 from aamkit.model import Model
 
 # Without the user's groups, neighbours in the file are taken for one subject, and the file is cut into this many runs.
@@ -55,7 +57,7 @@ def errors(folds: Sequence[Fold], fitters: Sequence[Fitter], turn: float, seed: 
     rng, results = np.random.default_rng(seed), []
     for (draft, examples), fitter in zip(folds, fitters, strict=True):
         for example in examples:
-            points = fitter.refine(example.pyramid, loose_start(draft.shape, example.points, turn, rng)).points
+            points = refine(fitter, example.pyramid, loose_start(draft.shape, example.points, turn, rng)).points
             distances = np.linalg.norm(points - example.points, axis=1)[example.known]
             results.append((distances.mean(), draft.shape.size(example.points)))
     error, size = np.transpose(results)

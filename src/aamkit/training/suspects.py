@@ -8,7 +8,7 @@ from aamkit.appearance.example import Example
 from aamkit.core.summary import Suspect
 from aamkit.core.types import Array
 from aamkit.model import Model
-from aamkit.shape.model import POSE_DEVIATION, ShapeModel
+from aamkit.shape.model import ShapeModel, pose_columns
 from aamkit.shape.procrustes import align, as_complex, as_points
 from aamkit.shape.symmetry import misfit, pairings
 from aamkit.training.heldout import Fold
@@ -69,7 +69,7 @@ class _Usual:
     def __init__(self, shape: ShapeModel, examples: list[Example]) -> None:
         self.shape, self.examples, count = shape, examples, len(examples)
         self.deviations = self._deviations(np.array([example.points for example in examples]))
-        pose = shape.basis[:, :4].astype(float) / POSE_DEVIATION
+        pose = pose_columns(shape.mean)
         covariance = self.deviations.T @ self.deviations / count + pose @ pose.T + shape.floor * np.eye(len(pose))
         self.precision = np.linalg.inv(covariance)
 
@@ -147,9 +147,9 @@ def _swapped(example: Example, i: int, j: int) -> Suspect:
 def _against_image(fitter: Model, model: Model, example: Example, odd: bool) -> Suspect | None:
     """The points that a confident fit by `fitter` puts elsewhere."""
     factor, shift = fitter.shape.pose(example.points)
-    refined = fitter.refine(example.pyramid, as_points(factor * as_complex(fitter.shape.mean) + shift))
-    confidence, _, radius, _ = model.verifier.assess(fitter.shape, fitter.appearance, example.pyramid, refined)
-    between = abs(as_complex(example.points)[:, None] - as_complex(refined.points))
+    estimate = fitter.refine(example.pyramid, as_points(factor * as_complex(fitter.shape.mean) + shift))
+    confidence, _, radius, _ = model.verifier.assess(fitter.shape, fitter.appearance, example.pyramid, estimate)
+    between = abs(as_complex(example.points)[:, None] - as_complex(estimate.points))
     gaps = between.diagonal() * example.known
     far = gaps > np.maximum((ODD_RADII if odd else USUAL_RADII) * radius, LEAST_GAP * abs(factor))
     if confidence < SURE or not far.any():

@@ -20,7 +20,7 @@ from aamkit.core.types import Array, Progress
 from aamkit.finding.learning import train_finder
 from aamkit.finding.verifier import Verifier
 from aamkit.fitters import METHODS, MethodName
-from aamkit.fitters.protocol import MANY_LANDMARKS, START_REACH, Fitter, Lesson, Preset
+from aamkit.fitters.protocol import MANY_LANDMARKS, START_REACH, Fitter, Preset, TrainingSet
 from aamkit.model import Model
 from aamkit.shape.model import ShapeModel, train_shape
 from aamkit.shape.procrustes import similarity
@@ -115,14 +115,14 @@ def train(
         def build(some: list[Example], draft: bool, tuned: Fitter | None, report: Callable[[float], None]) -> Model:
             own = train_shape(np.array([example.points for example in some]), rank) if draft else shape
             appearance = train_appearance(some, own, texture, wavelet_ratio)
-            lesson = Lesson(some, own, appearance, labels.edges, turn, preset, seed, draft, tuned, jobs, report)
+            training = TrainingSet(some, own, appearance, labels.edges, turn, preset, seed, draft, tuned, jobs, report)
             return Model(
                 names=labels.names,
                 edges=labels.edges,
                 shape=own,
                 appearance=appearance,
                 combined=train_combined(some, own, appearance),
-                fitter=METHODS[method].train(lesson, settings),
+                fitter=METHODS[method].train(training, settings),
                 finder=finder,
                 verifier=Verifier.cautious(finder),
                 structure=structure,

@@ -3,12 +3,13 @@
 import numpy as np
 
 from aamkit.core.types import Array
+from aamkit.fitters.augmentation import loose_start, perturbed
 from aamkit.fitters.cascade.stages import Coarse, Descriptor, quantise
-from aamkit.fitters.protocol import BOX_SCALE, BOX_SHIFT, Lesson
+from aamkit.fitters.protocol import TrainingSet
 from aamkit.kernels.cascade import describe_anchors
 from aamkit.kernels.linear import BLOCK_COLUMNS
 from aamkit.kernels.simd import WIDTH
-from aamkit.shape.model import ShapeModel
+from aamkit.shape.model import pose_columns
 from aamkit.shape.procrustes import as_complex, as_points, similarity
 
 # Starts are up to this many times looser than a loose box, as boxes from other detectors are.
@@ -33,39 +34,19 @@ def spread_anchors(mean: Array) -> Array:
     return np.asarray(pairs[chosen], np.int64)
 
 
-def _jolt(
-    shapes: Array, shift: Array | float, scale: Array | float, turn: Array | float, rng: np.random.Generator
-) -> Array:
-    """(N, L, 2) shapes, each moved and scaled at random with these deviations, and turned by `turn` radians."""
-    z, noise = as_complex(shapes), rng.normal(size=(3, len(shapes), 1))
-    middle = z.mean(1, keepdims=True)
-    return as_points((z - middle) * np.exp(scale * noise[0] + 1j * turn) + middle + shift * (noise[1] + 1j * noise[2]))
-
-
-def _loose_starts(shape: ShapeModel, truths: Array, turn: float, rng: np.random.Generator) -> Array:
-    """What `loose_start` gives, for many shapes at once and with a mixture of slacks."""
-    factor = similarity(shape.mean, truths)[0]
-    starts = as_points(factor * as_complex(shape.mean))
-    sides, own = np.ptp(truths, axis=1), np.ptp(starts, axis=1)
-    starts *= (np.linalg.norm(sides, axis=1) / np.linalg.norm(own, axis=1))[:, None, None]
-    starts += (truths.min(1) + truths.max(1) - starts.min(1) - starts.max(1))[:, None] / 2
-    slack = rng.uniform(0.5, MOST_SLACK, factor.shape)
-    angle = np.radians(turn) * rng.triangular(-1, 0, 1, factor.shape)
-    return _jolt(starts, slack * BOX_SHIFT * sides.mean(1, keepdims=True), slack * BOX_SCALE, angle, rng)
-
-
-def train_coarse(lesson: Lesson, descriptor: Descriptor, steps: Array, count: int) -> Coarse:
+def train_coarse(training: TrainingSet, descriptor: Descriptor, steps: Array, count: int) -> Coarse:
     """A stage for each step, learned from `count` starts."""
     from scipy.linalg import cho_factor, cho_solve
 
-    shape, rng = lesson.shape, np.random.default_rng(lesson.seed)
+    shape, rng = training.shape, np.random.default_rng(training.seed)
     anchors = spread_anchors(shape.mean)
-    axes = shape.basis[:, :BLOCK_COLUMNS] / np.linalg.norm(shape.basis[:, :BLOCK_COLUMNS], axis=0).clip(min=1e-12)
-    examples = [lesson.examples[i] for i in np.sort(np.resize(rng.permutation(len(lesson.examples)), count))]
+    axes = np.hstack([pose_columns(shape.mean), shape.deformations])[:, :BLOCK_COLUMNS].astype(np.float32)
+    axes /= np.linalg.norm(axes, axis=0).clip(min=1e-12)
+    examples = [training.examples[i] for i in np.sort(np.resize(rng.permutation(len(training.examples)), count))]
     stretches = np.exp(rng.normal(0, STRETCH, (count, 2)))
     pyramids = [e.pyramid.seen_from(*stretch) for e, stretch in zip(examples, stretches.tolist(), strict=True)]
     truths = np.array([example.points for example in examples]) / stretches[:, None]
-    shapes = _loose_starts(shape, truths, lesson.turn, rng)
+    shapes = loose_start(shape, truths, training.turn, rng, rng.uniform(0.5, MOST_SLACK, (count, 1)))
     distinct = len({example.index for example in examples})
 
     stages = []
@@ -83,10 +64,10 @@ def train_coarse(lesson: Lesson, descriptor: Descriptor, steps: Array, count: in
         gram[np.diag_indices_from(gram)] += count * (RIDGE / distinct + RIDGE_FLOOR)
         weights, scale = quantise(cho_solve(cho_factor(gram, overwrite_a=True), features.T @ targets))
         bias = targets.mean(0) / scale - centre @ weights
-        stages.append((weights, bias, axes * scale))
+        stages.append((weights.reshape(-1, WIDTH, len(bias)).swapaxes(0, 1), bias, axes * scale))
 
         moved = (features @ (weights * scale) + targets.mean(0)) @ axes.T
         shapes = shapes + as_points(as_complex(moved.reshape(shapes.shape)) * factor)
         setback = SETBACK * step * rng.exponential(size=factor.shape)
-        shapes = _jolt(shapes, setback * abs(factor), 2 * setback, 2 * setback * rng.normal(size=factor.shape), rng)
-    return Coarse(descriptor, anchors, steps, *map(np.array, zip(*stages, strict=True)))
+        shapes = perturbed(shapes, setback * abs(factor), 2 * setback, 2 * setback * rng.normal(size=factor.shape), rng)
+    return Coarse(descriptor, anchors, steps, *map(np.ascontiguousarray, zip(*stages, strict=True)))

@@ -7,7 +7,7 @@ import numpy as np
 from aamkit.core.threads import in_threads
 from aamkit.core.types import Array
 from aamkit.fitters.cascade.stages import Descriptor, Experts, quantise
-from aamkit.fitters.protocol import Lesson
+from aamkit.fitters.protocol import TrainingSet
 from aamkit.kernels import experts as kernels
 from aamkit.kernels.cascade import OUTPUTS
 from aamkit.kernels.descriptor import DIRECTIONS
@@ -89,7 +89,7 @@ def splice(features: Array, copies: int, rng: np.random.Generator) -> Array:
 
 
 def _learn(features: Array, offsets: Array, course: Course, rng: np.random.Generator) -> tuple[Array, ...]:
-    """One expert's int8 weights, bias and heads."""
+    """One expert's int8 weights, bias, output weights and output bias."""
     (count, length), units = features.shape, course.units
     weights = rng.standard_normal((length, units), np.float32) / np.float32(length**0.5)
     heads = np.zeros((OUTPUTS, units + WIDTH), np.float32)
@@ -108,36 +108,35 @@ def _learn(features: Array, offsets: Array, course: Course, rng: np.random.Gener
     weights[HINT] = 0
     weights, scale = quantise(weights)
     heads = flat_heads.reshape(heads.shape)
-    heads[:, :units] *= scale
-    return weights, bias / scale - centre @ weights, heads
+    return weights, bias / scale - centre @ weights, heads[:, :units] * scale, heads[:, units]
 
 
 def train_experts(
-    lesson: Lesson, descriptor: Descriptor, sites: Array, zooms: Array, steps: Array, course: Course
+    training: TrainingSet, descriptor: Descriptor, sites: Array, zooms: Array, steps: Array, course: Course
 ) -> Experts:
     """For each step, a stage of experts on these landmarks."""
     stages = []
     for stage, step in enumerate(steps.tolist()):
         own = replace(course, spliced=course.spliced and stage >= WHOLE_STAGES * len(steps))
-        stages.append(_train_stage(lesson, descriptor, sites, zooms, step, own, stage))
-        lesson.progress((stage + 1) / len(steps))
+        stages.append(_train_stage(training, descriptor, sites, zooms, step, own, stage))
+        training.progress((stage + 1) / len(steps))
     return Experts(descriptor, sites, zooms, steps, *map(np.array, zip(*stages, strict=True)))
 
 
 def _train_stage(
-    lesson: Lesson, descriptor: Descriptor, sites: Array, zooms: Array, step: float, course: Course, stage: int
+    training: TrainingSet, descriptor: Descriptor, sites: Array, zooms: Array, step: float, course: Course, stage: int
 ) -> list[Array]:
     """The weights, bias and heads of an expert for each site, trained where that landmark is known."""
-    examples, rng = lesson.examples, np.random.default_rng([lesson.seed, stage])
+    examples, rng = training.examples, np.random.default_rng([training.seed, stage])
     points, known = np.array([e.points for e in examples]), np.array([e.known for e in examples])
     relabelled = np.array([example.relabelled for example in examples])
-    steps = similarity(lesson.shape.mean, points)[0][:, 0] * step
+    steps = similarity(training.shape.mean, points)[0][:, 0] * step
     blocks, length = course.views // WIDTH, len(zooms) * descriptor.length
     disturbances = _disturbances(descriptor.side, rng)
     noise = rng.standard_normal(TABLE + (descriptor.side**2 + len(zooms)) * WIDTH, np.float32)
 
     def train_group(first: int) -> list[tuple[Array, ...]]:
-        rng = np.random.default_rng([lesson.seed, stage, first + 1])
+        rng = np.random.default_rng([training.seed, stage, first + 1])
         landmarks = sites[first : first + GROUP]
         # A block of WIDTH views shows one landmark in one example. Blocks are described example by example.
         pools = [np.flatnonzero(known[:, i] | ~known[:, i].any()) for i in landmarks]
@@ -158,5 +157,5 @@ def _train_stage(
         views = zip(features.reshape(len(pools), -1, length), offsets.reshape(len(pools), -1, 2), strict=True)
         return [_learn(*view, course, rng) for view in views]
 
-    groups = in_threads(train_group, range(0, len(sites), GROUP), lesson.jobs)
+    groups = in_threads(train_group, range(0, len(sites), GROUP), training.jobs)
     return list(map(np.array, zip(*(expert for group in groups for expert in group), strict=True)))

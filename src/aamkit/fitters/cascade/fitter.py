@@ -1,25 +1,26 @@
 """Running a cascade."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.checks import require, require_indices
-from aamkit.core.fit import Step
+from aamkit.core.component import component
 from aamkit.core.types import Array
-from aamkit.fitters.cascade.stages import Coarse, Experts
-from aamkit.fitters.protocol import ALL_TRUSTED, LOOSE, Refined, Weights
-from aamkit.kernels.cascade import run_coarse, run_experts
-from aamkit.shape.model import NO_VOTES, ShapeModel, Votes
+from aamkit.fitters.cascade.stages import Coarse, ExpertRun, Experts
+from aamkit.fitters.loop import POSED, Runnable, needed
+from aamkit.shape.model import ShapeModel
 
-# A stage of experts is skipped if the start is nearer than this many of its steps.
-REACH = 2.0
+# A stage of experts comes in from this many of its steps away.
+REACH = 2.75
 STIFFNESSES = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
 
 
+@component("cascade")
 @dataclass(frozen=True, eq=False)
 class Cascade:
     """Coarse regressions, then stages of ever finer experts whose votes the shape posterior fuses.
@@ -45,41 +46,22 @@ class Cascade:
     def finest(self) -> float:
         return float(self.experts.steps[-1])
 
-    def refine(
-        self,
-        pyramid: Pyramid,
-        start: Array,
-        prior: Votes | None = None,
-        weights: Weights | None = None,
-        *,
-        spread: float = LOOSE,
-        steps: list[Step] | None = None,
-    ) -> Refined:
-        shape, coarse, experts, points = self.shape, self.coarse, self.experts, start.copy()
-        first = sum(step > spread / REACH for step in experts.steps[:-1].tolist())
-        if not first:
-            side, cells = coarse.descriptor.side, coarse.descriptor.cells
-            trace = run_coarse(
-                *(pyramid.pixels, pyramid.levels, shape.mean, coarse.anchors, coarse.steps, side, cells),
-                coarse.weights,
-                coarse.bias,
-                coarse.moves,
-                points,
-            )
-            if steps is not None:
-                steps += [Step(each, np.nan) for each in trace]
-        trace, costs, precision = run_experts(
-            *(pyramid.pixels, pyramid.levels, (shape.mean, shape.basis, shape.floor), experts.sites),
-            *(experts.steps[first:], experts.descriptor.side, experts.descriptor.cells, experts.zooms),
-            (experts.weights[first:], experts.bias[first:], experts.heads[first:]),
-            self.stiffness,
-            ALL_TRUSTED if weights is None else np.array(weights.points, float),
-            ((prior or NO_VOTES).points, (prior or NO_VOTES).precision),
-            points,
-        )
-        if steps is not None:
-            steps += map(Step, trace, costs.tolist())
-        return Refined(points, precision, float(costs[-1]))
+    @cached_property
+    def _stages(self) -> list[Runnable]:
+        reaches = np.minimum(REACH * self.experts.steps, 0.9 * POSED).tolist()
+        return [self.coarse, *(ExpertRun(self.experts, k, k + 1, r, self.stiffness) for k, r in enumerate(reaches))]
+
+    def stages(self, spread: float, fused: bool) -> Sequence[Runnable]:
+        """See `Schedule`."""
+        stages = needed(self._stages, spread)
+        if fused:
+            at, run = next((i, stage) for i, stage in enumerate(stages) if isinstance(stage, ExpertRun))
+            return [*stages[:at], run._replace(last=len(self.experts.steps))]
+        return stages
+
+    def starts(self, pyramid: Pyramid, start: Array, spread: float) -> Sequence[Array]:
+        """None: the coarse stages have learned to come in from any view."""
+        return ()
 
     def variants(self) -> Iterator[Iterator[Self]]:
         yield (replace(self, stiffness=stiffness) for stiffness in STIFFNESSES)

@@ -9,11 +9,11 @@ from aamkit.fitters.cascade.coarse import train_coarse
 from aamkit.fitters.cascade.experts import Course, train_experts
 from aamkit.fitters.cascade.fitter import Cascade
 from aamkit.fitters.cascade.stages import Descriptor
-from aamkit.fitters.protocol import MANY_LANDMARKS, Lesson, Preset
+from aamkit.fitters.protocol import MANY_LANDMARKS, Preset, TrainingSet
 from aamkit.kernels.experts import BATCH
 from aamkit.kernels.pyramid import GAIN_Y
 from aamkit.kernels.simd import padded
-from aamkit.shape.model import ShapeModel
+from aamkit.shape.model import POSE_DEVIATION, ShapeModel, pose_columns
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,10 @@ def telling_landmarks(shape: ShapeModel, count: int) -> Array:
     """At most `count` landmarks, in order. Each was the least certain one, given the votes of those chosen before."""
     if len(shape.mean) <= count:
         return np.arange(len(shape.mean), dtype=np.int64)
-    basis, chosen = shape.basis.astype(float), np.zeros(len(shape.mean), bool)
+    basis, chosen = (
+        np.hstack([POSE_DEVIATION * pose_columns(shape.mean), shape.deformations]),
+        np.zeros(len(shape.mean), bool),
+    )
     for _ in range(count):
         i = np.where(chosen, -1, np.square(basis).reshape(len(chosen), -1).sum(1)).argmax()
         chosen[i] = True
@@ -89,27 +92,27 @@ def telling_landmarks(shape: ShapeModel, count: int) -> Array:
     return np.flatnonzero(chosen).astype(np.int64)
 
 
-def _expert_steps(lesson: Lesson, plan: Plan) -> Array:
+def _expert_steps(training: TrainingSet, plan: Plan) -> Array:
     """The step of each stage of experts, as a share of the object's size."""
     first, last, count = plan.experts
-    if isinstance(lesson.tuned, Cascade):
-        return lesson.tuned.experts.steps
-    pixel = np.median([1 / e.pyramid.levels[0, GAIN_Y] / lesson.shape.size(e.points) for e in lesson.examples])
+    if isinstance(training.tuned, Cascade):
+        return training.tuned.experts.steps
+    pixel = np.median([1 / e.pyramid.levels[0, GAIN_Y] / training.shape.size(e.points) for e in training.examples])
     finest = max(1 / last, LEAST_PIXELS * pixel)
     return np.geomspace(max(1 / first, 3 * finest), finest, count)
 
 
-def train_cascade(lesson: Lesson, options: CascadeOptions) -> Cascade:
-    """Train the stages of the lesson's preset."""
-    plan = (DENSE_PLANS if len(lesson.shape.mean) > MANY_LANDMARKS else PLANS)[lesson.preset]
-    share = DRAFT_SHARE if lesson.draft else 1.0
-    coarse = train_coarse(lesson, COARSE, 1 / np.array(plan.coarse), round(share * plan.starts))
+def train_cascade(training: TrainingSet, options: CascadeOptions) -> Cascade:
+    """Train the stages of the training set's preset."""
+    plan = (DENSE_PLANS if len(training.shape.mean) > MANY_LANDMARKS else PLANS)[training.preset]
+    share = DRAFT_SHARE if training.draft else 1.0
+    coarse = train_coarse(training, COARSE, 1 / np.array(plan.coarse), round(share * plan.starts))
 
-    wanted = max(VIEWS_PER_EXAMPLE * len(lesson.examples), plan.views[0] * FEW_EXPERTS / len(lesson.shape.mean))
-    views, steps = int(np.clip(wanted, *plan.views)), _expert_steps(lesson, plan)
-    spliced = len(lesson.examples) * plan.views[0] <= FEW_EXAMPLES * views
+    wanted = max(VIEWS_PER_EXAMPLE * len(training.examples), plan.views[0] * FEW_EXPERTS / len(training.shape.mean))
+    views, steps = int(np.clip(wanted, *plan.views)), _expert_steps(training, plan)
+    spliced = len(training.examples) * plan.views[0] <= FEW_EXAMPLES * views
     course = Course(plan.units, padded(int(views * share), BATCH), plan.epochs, spliced)
-    sites = telling_landmarks(lesson.shape, plan.sites)
-    experts = train_experts(lesson, Descriptor(plan.side, EXPERT_CELLS), sites, np.array(plan.zooms), steps, course)
-    stiffness = lesson.tuned.stiffness if isinstance(lesson.tuned, Cascade) else UNTUNED_STIFFNESS
-    return Cascade(lesson.shape, coarse, experts, stiffness)
+    sites = telling_landmarks(training.shape, plan.sites)
+    experts = train_experts(training, Descriptor(plan.side, EXPERT_CELLS), sites, np.array(plan.zooms), steps, course)
+    stiffness = training.tuned.stiffness if isinstance(training.tuned, Cascade) else UNTUNED_STIFFNESS
+    return Cascade(training.shape, coarse, experts, stiffness)
