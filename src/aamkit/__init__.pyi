@@ -10,6 +10,7 @@ from .core.measures import Measure as Measure
 from .evaluation.fitting import cross_validate as cross_validate
 from .evaluation.fitting import evaluate as evaluate
 from .evaluation.scores import Evaluation as Evaluation
+from .finding.choice import Choice as Choice
 from .fitters.loop import Stage as Stage
 from .io.images import read_image as read_image
 from .io.images import write_image as write_image

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
@@ -26,8 +26,9 @@ from aamkit.core.sketch import sketch
 from aamkit.core.summary import Summary
 from aamkit.core.types import Array, Box, ImageSource, PathName
 from aamkit.finding.box import BoxStarts, Start, checked_box
+from aamkit.finding.choice import Choice
 from aamkit.finding.finder import Finder
-from aamkit.finding.search import search
+from aamkit.finding.search import Wanted, search
 from aamkit.finding.verifier import Verifier
 from aamkit.fitters import AnyFitter, MethodName
 from aamkit.fitters.loop import LOOSE, Estimate, Stage, Weights, refine
@@ -69,6 +70,7 @@ class Model:
         summary: Its held-out error, and labels that looked wrong.
         curves: The runs of landmarks that are spaced evenly along a line.
         measures: The distances, angles, ratios and areas that its tables hold.
+        choice: Which object `fit` takes from an image that shows several.
     """
 
     names: tuple[str, ...]
@@ -87,6 +89,7 @@ class Model:
     summary: Summary
     curves: tuple[Curve, ...] = ()
     measures: tuple[Measure, ...] = ()
+    choice: Choice = field(default_factory=Choice)
 
     def __post_init__(self) -> None:
         count = len(self.shape.mean)
@@ -134,15 +137,19 @@ class Model:
         elif start is not None:
             fit = self._fit_from(pixels, *self.whole_start(start), steps, pins)
         elif pins is None or np.isnan(pins).all():
-            fit = next(iter(self._search(pixels, False, steps)), None) or self.nothing()
+            fits = self._search(pixels, "one" if self.choice.rule == "best" else "rivals", steps)
+            fit = self.choice.ranked(fits, pixels.shape)[0] if fits else self.nothing()
         else:
             fit = self._search_pinned(pixels, steps, pins)
         return fit if pixels is image else replace(fit, spacing=read_spacing(image))
 
-    def find(self, image: ImageSource) -> list[Fit]:
-        """Every instance in an image, the most confident first."""
-        spacing = read_spacing(image)
-        return [replace(fit, spacing=spacing) for fit in self._search(load_image(image), True, False)]
+    def find(self, image: ImageSource, *, rivals: bool = False) -> list[Fit]:
+        """Every instance in an image, the most confident first.
+
+        With `rivals`, only the best and those that look about as good, which takes little longer than `fit`.
+        """
+        spacing, fits = read_spacing(image), self._search(load_image(image), "rivals" if rivals else "all", False)
+        return [replace(fit, spacing=spacing) for fit in fits]
 
     def project(self, image: ImageSource, points: ArrayLike) -> Array:
         """The parameters, in the combined model, of the object that lies at these points."""
@@ -237,13 +244,13 @@ class Model:
             return ()
         return (Stage(lambda _, points, weights: (solid.votes(points, weights and weights.points), 0.0), reach=0.0),)
 
-    def _search(self, image: Array, every: bool, steps: bool) -> list[Fit]:
+    def _search(self, image: Array, wanted: Wanted, steps: bool) -> list[Fit]:
         image = to_rgb(image) if self.appearance.colour else to_grey(image)
-        return search(self.finder, image, partial(self._fit_from, image, steps=steps, pinned=None), every)
+        return search(self.finder, image, partial(self._fit_from, image, steps=steps, pinned=None), wanted)
 
     def _search_pinned(self, image: Array, steps: bool, pinned: Array) -> Fit:
         """The find that lies at the pins or, without one, the shape that they suggest."""
-        gaps = [(np.nanmean(abs(fit.points - pinned)), fit) for fit in self._search(image, True, False)]
+        gaps = [(np.nanmean(abs(fit.points - pinned)), fit) for fit in self._search(image, "all", False)]
         gap, nearest = min(gaps, key=lambda pair: pair[0], default=(math.inf, None))
         if nearest and gap < np.ptp(nearest.points, axis=0).max() / 2:
             return self._fit_from(image, nearest.points, nearest.mirrored, steps, pinned)

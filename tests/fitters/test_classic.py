@@ -84,7 +84,7 @@ def test_steps_lead_to_the_result_and_a_small_spread_takes_fewer(fitter_for, new
     estimate = refine(fitter, pyramid, fitter.shape.place(label.box), steps=far)
     refine(fitter, pyramid, estimate.points, spread=0.0, steps=near)
     assert np.array_equal(far[-1].points, estimate.points) and far[-1].cost == estimate.cost > 0
-    assert len(near) <= 2 < len(far)
+    assert len(near) < len(far) / 3
     assert (np.linalg.eigvalsh(estimate.precision) > 0).all()
 
 
@@ -92,7 +92,7 @@ def test_steps_lead_to_the_result_and_a_small_spread_takes_fewer(fitter_for, new
 def test_a_sure_prior_holds_the_points(fitter_for, new_heads, method):
     label = new_heads[0]
     held = label.points + 4
-    assert error(fitter_for(method), label.image, held, held, Votes.round(held, 0.01)) < 0.002
+    assert error(fitter_for(method), label.image, held, held, [Votes.round(held, 0.01)]) < 0.002
 
 
 @each_method

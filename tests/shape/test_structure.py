@@ -76,11 +76,9 @@ def test_points_without_weight_and_missing_points_are_filled_in(structure):
 
 
 def test_a_vote_is_what_the_other_points_say(structure):
-    truth, precision = view(structure, 25, 0, 10)[:, :2], np.tile([[0.5, 0.2], [0.2, 1.0]], (36, 1, 1))
+    truth = view(structure, 25, 0, 10)[:, :2]
     points = truth + 4 * (np.arange(36) == 20)[:, None]
-    votes = structure.votes(points, precision)
-    precision[20] = 0
-    without = structure.votes(points, precision)
+    votes, without = structure.votes(points), structure.votes(points, np.arange(36) != 20)
     np.testing.assert_allclose(votes.points[20], truth[20], atol=0.1)
     np.testing.assert_allclose(votes.precision[20], without.precision[20], rtol=0.05, atol=1e-3)
     assert (np.linalg.eigvalsh(votes.precision) > 0).all()
@@ -89,7 +87,7 @@ def test_a_vote_is_what_the_other_points_say(structure):
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, 0.0, 1e300])
 def test_void_points_give_no_votes(structure, value):
-    votes = structure.votes(np.full((36, 2), value), np.tile(np.eye(2), (36, 1, 1)))
+    votes = structure.votes(np.full((36, 2), value))
     assert np.isnan(votes.points).all() or not votes.precision.any()
 
 

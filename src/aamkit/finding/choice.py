@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 
 from aamkit.core.checks import require
+from aamkit.core.component import component
 from aamkit.core.fit import Fit
 from aamkit.core.labels import Label, Labels
 from aamkit.core.types import Array
@@ -54,6 +55,7 @@ class ChoiceSettings:
 SETTINGS = ChoiceSettings()
 
 
+@component("choice")
 @dataclass(frozen=True)
 class Choice:
     """A rule for choosing among objects that fit about equally well, such as a butterfly's two forewings.

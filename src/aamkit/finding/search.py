@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import count, islice
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import cv2
 import numpy as np
@@ -31,6 +31,8 @@ BATCH, LEAST_BATCHES, MOST_PEAKS = 24, 2, 20_000
 PATIENCE = 4
 # A fit this confident ends a search for one object.
 SURE = 0.9
+# A rival's place scores at least this share of what the first sure one's did.
+RIVAL_SCORE = 0.65
 # An image has far more small places than large ones, and more of them fool the verifier. So an object smaller than any
 # in training needs further log odds: so many for each factor of e, up to the most.
 SMALL_DOUBT, MOST_DOUBT = 4.0, 2.0
@@ -44,22 +46,25 @@ CHANCE_DOUBT = 1.2
 OVERLAP = 0.5
 
 FitFrom: TypeAlias = Callable[[Array, bool], Fit]
+Wanted: TypeAlias = Literal["one", "rivals", "all"]
+"""The first sure object; also those whose places score about as well; or every one."""
 
 
-def search(finder: Finder, image: Array, fit_from: FitFrom, every: bool) -> list[Fit]:
+def search(finder: Finder, image: Array, fit_from: FitFrom, wanted: Wanted) -> list[Fit]:
     """The verified objects in an image, the most confident first.
 
     Args:
         finder: The model's.
         image: Any image array.
         fit_from: Fits and verifies from an (L, 2) start in the image, which may be of the mirror image.
-        every: Whether to go on after the first sure one.
+        wanted: How long to go on.
     """
     sizes = sizes_for(finder, *image.shape[:2])
     if not sizes:
         return []
     pyramid = Pyramid.of(image, step=sizes[-1] / (finder.window.across * CELL))
-    hunt = _Hunt(finder, pyramid, fit_from, every)
+    hunt = _Hunt(finder, pyramid, fit_from, wanted)
+    every = wanted == "all"
     # Small sizes take most of a scan's time, so the usual ones get a first try on their own.
     least = USUAL_SHRINKAGE * max(finder.least_size, finder.least_share * max(image.shape[:2]))
     usual = [size for size in sizes if size >= least]
@@ -82,27 +87,30 @@ class _Hunt:
     finder: Finder
     pyramid: Pyramid
     fit_from: FitFrom
-    every: bool
+    wanted: Wanted
     found: list[tuple[Fit, Array]] = field(default_factory=list)
 
     @property
     def over(self) -> bool:
         """Whether the one object that is wanted has been found for sure."""
-        return not self.every and any(fit.confidence >= SURE for fit, _ in self.found)
+        return self.wanted != "all" and any(fit.confidence >= SURE for fit, _ in self.found)
 
     def look_at(self, peaks: Iterator[Place]) -> bool:
         """Align the next batch of peaks and fit the best. Gives whether a further object was found."""
         finder, before, failures = self.finder, len(self.found), 0
         places = finder.candidates(self.pyramid, islice(filter(self._is_open, peaks), BATCH))
         places.sort(key=lambda place: SMALL_RANK * _doubt(finder, abs(place.factor)) - place.score)
+        least = -math.inf
         for place in places:
-            if self._is_open(place):
+            if place.score > least and self._is_open(place):
                 fit, failures = self.fit_from(finder.start(place), place.mirrored), failures + 1
                 if fit.found and fit.confidence > _needed(finder, place, fit):
                     self._add(fit)
                     failures = 0
-                if failures == PATIENCE or self.over:
+                if failures == PATIENCE or (self.over and self.wanted == "one"):
                     break
+                if self.over and least == -math.inf:
+                    least = RIVAL_SCORE * place.score
         return len(self.found) > before
 
     def results(self) -> list[Fit]:

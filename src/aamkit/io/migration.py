@@ -67,7 +67,21 @@ def _experts(old: Entries) -> None:
     old["output_weights"], old["output_bias"] = heads[..., :-16], heads[..., -16]
 
 
-CHANGES: dict[str, Callable[[Entries], None]] = {"Coarse": _coarse, "Experts": _experts, "ShapeModel": _shape}
+def _cascade(old: Entries) -> None:
+    """Experts with steps over a twentieth of the size were never run, and nor were the coarse stages before them."""
+    (_, coarse), (_, experts) = old["coarse"], old["experts"]
+    if skipped := int((experts["steps"][:-1] > 0.05).sum()):
+        coarse |= {name: coarse[name][:0] for name in ("steps", "weights", "bias", "moves")}
+        for name in ("steps", "weights", "bias", "output_weights", "output_bias"):
+            experts[name] = experts[name][skipped:]
+
+
+CHANGES: dict[str, Callable[[Entries], None]] = {
+    "Cascade": _cascade,
+    "Coarse": _coarse,
+    "Experts": _experts,
+    "ShapeModel": _shape,
+}
 
 
 def from_version_1(tree: Any, arrays: dict[str, Array]) -> Any:

@@ -3,7 +3,6 @@
 After Xiao, Baker, Matthews and Kanade; learned by expectation maximisation, after Torresani, Hertzmann and Bregler.
 """
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -14,6 +13,7 @@ from aamkit.core.checks import require, require_array
 from aamkit.core.component import component
 from aamkit.core.errors import LabelError
 from aamkit.core.fit import Pose
+from aamkit.core.limits import MAX_COORDINATE
 from aamkit.core.pca import principal_axes
 from aamkit.core.types import Array, PathName
 from aamkit.kernels.structure import COLUMNS, LAST, POSE, fit_view, predict_points, start_view
@@ -21,7 +21,7 @@ from aamkit.shape.camera import angles_of, nearest_rotation, rotation
 from aamkit.shape.factorisation import MEND, rigid_shape
 from aamkit.shape.mesh import PLAIN, Mesh, write_obj
 from aamkit.shape.model import Votes, train_shape
-from aamkit.shape.procrustes import similarity
+from aamkit.shape.procrustes import bounding_box, similarity
 
 LEAST_POINTS, LEAST_VIEWS = 5, 8  # Four points fit any affine camera, and the depth has five unknowns to test.
 MOST_VIEWS = 400  # More add time, and nothing that can be measured.
@@ -32,8 +32,8 @@ MODE_DEVIATION = 0.01
 LEAST_NOISE = 0.002**2  # No labels are more exact than this share of the size.
 # The votes come from the same points that the 2D shape model has seen, and their errors are correlated.
 DOUBT = 4.0
-# The other points are taken to be this exact, as a share of their root mean square distance from their middle.
-POINT_DEVIATION = 0.02
+# The other points are taken to be this exact, as a share of the object's size.
+POINT_DEVIATION = 0.007
 EXACT = np.empty((0, 2, 2))
 
 
@@ -93,8 +93,8 @@ class Structure:
 
     def votes(self, points: Array, weights: Array | None = None) -> Votes:
         """Where each point should be if the others, with (L,) weights from 0 to 1, are a view of this object."""
-        deviation = POINT_DEVIATION * math.sqrt(points.var(0).sum()) + 1e-9
-        precision = Votes.round(points, deviation).precision
+        deviation = POINT_DEVIATION * max(bounding_box(points)[2:])
+        precision = Votes.round(points, deviation if 0 < deviation < MAX_COORDINATE else 1.0).precision
         view, _, (placed, jacobian, forms, covariance) = self._fit(points, weights, precision)
         return Votes(*predict_points(placed, jacobian, forms, covariance, view[2, 3], self.noise, DOUBT))
 

@@ -79,7 +79,8 @@ class Coarse:
 
     @cached_property
     def _packed(self) -> kernels.Regressions:
-        weights = self.weights.swapaxes(1, 2).reshape(len(self.steps), -1, self.bias.shape[1])
+        stages, anchors, length, outputs = self.weights.shape
+        weights = self.weights.swapaxes(1, 2).reshape(stages, length * anchors, outputs)
         weights, bias, moves = (pad(each, BLOCK_COLUMNS) for each in (weights, self.bias, self.moves))
         return self.anchors, self.steps, self.descriptor.side, self.descriptor.cells, weights, bias, moves
 
