@@ -8,6 +8,7 @@ from aamkit.core.labels import Spacing
 from aamkit.core.pixels import to_grey
 from aamkit.io.images import image_size, list_images, read_image, read_spacing
 from aamkit.io.labels import read_labels, write_labels
+from aamkit.io.video import read_frames
 
 pydicom = pytest.importorskip("pydicom")
 
@@ -41,9 +42,61 @@ def test_however_it_is_stored_the_picture_is_the_same(tmp_path, stored):
     assert np.array_equal(to_grey(read_image(save(tmp_path / "scan.dcm", **stored))), GREY)
 
 
+@pytest.mark.parametrize(("kind", "padding"), [("MONOCHROME2", [4095]), ("MONOCHROME1", [1500, 4095])])
+def test_padding_is_black_and_does_not_set_the_scale(tmp_path, kind, padding):
+    pixels = np.round((GREY if kind == "MONOCHROME2" else 255 - GREY) / 255 * 1023).astype(np.uint16)
+    pixels[1:-1, :20] = np.resize(padding, 20)
+    fields = dict(zip(("PixelPaddingValue", "PixelPaddingRangeLimit"), padding, strict=False))
+    grey = to_grey(read_image(save(tmp_path / "scan.dcm", pixels, kind, **fields)))
+    assert np.array_equal(grey[:, 20:], GREY[:, 20:]) and not grey[1:-1, :20].any()
+
+
+def test_a_burnt_in_marker_does_not_set_the_scale(tmp_path):
+    pixels = TWELVE // 4
+    pixels[20:26, 10:16] = 4095
+    grey = to_grey(read_image(save(tmp_path / "scan.dcm", pixels)))
+    assert np.abs(grey[:, 20:] - GREY[:, 20:].astype(int)).max() <= 1 and grey[22, 12] == 255
+
+
+@pytest.mark.parametrize("compression", [None, pydicom.uid.RLELossless])
+def test_a_cine_loop_is_a_video_whose_frames_share_one_scale(tmp_path, compression):
+    loop = np.stack([TWELVE, TWELVE[::-1] // 3, TWELVE[:, ::-1]])
+    path = save(tmp_path / "IM1", loop, compression=compression, FrameTime=40, PixelSpacing=[0.5, 0.5])
+    frames = list(read_frames(path))
+    assert [frame.time for frame in frames] == pytest.approx([0, 0.04, 0.08])
+    assert np.abs([frame.grey for frame in frames] - loop / 4095 * 255).max() < 0.51
+    assert np.array_equal(read_image(f"{path}#1"), frames[1].grey)
+    assert read_spacing(f"{path}#1") == Spacing(0.5, 0.5, "mm")
+
+
+def nested(sequence, **fields):
+    item = pydicom.Dataset()
+    item.update(fields)
+    return {sequence: [item]}
+
+
+MEASURES = nested("PixelMeasuresSequence", PixelSpacing=[0.4, 0.6])
+MAGNIFIED = {"ImagerPixelSpacing": [0.25, 0.25], "EstimatedRadiographicMagnificationFactor": 1.25}
+
+
 @pytest.mark.parametrize(
     ("fields", "spacing"),
     [
+        (nested("SharedFunctionalGroupsSequence", **MEASURES), Spacing(0.6, 0.4, "mm")),
+        (nested("PerFrameFunctionalGroupsSequence", **MEASURES), Spacing(0.6, 0.4, "mm")),
+        (MAGNIFIED, Spacing(0.2, 0.2, "mm")),
+        (MAGNIFIED | {"PixelSpacing": [0.25, 0.25]}, Spacing(0.2, 0.2, "mm")),
+        (MAGNIFIED | {"PixelSpacing": [0.21, 0.21]}, Spacing(0.21, 0.21, "mm")),
+        (
+            nested(
+                "SequenceOfUltrasoundRegions",
+                PhysicalDeltaX=0.01,
+                PhysicalDeltaY=0.02,
+                PhysicalUnitsXDirection=3,
+                PhysicalUnitsYDirection=3,
+            ),
+            Spacing(0.1, 0.2, "mm"),
+        ),
         ({"PixelSpacing": [0.2, 0.1]}, Spacing(0.1, 0.2, "mm")),
         ({"ImagerPixelSpacing": [0.3, 0.3]}, Spacing(0.3, 0.3, "mm")),
         ({"PixelSpacing": [0.2, 0.2], "ImagerPixelSpacing": [0.3, 0.3]}, Spacing(0.2, 0.2, "mm")),

@@ -1,52 +1,38 @@
-"""Image files: upright, at their own depth, and checked against the limits before they are decoded."""
+"""Images: upright, at their own depth, and checked against the limits before they are decoded.
 
+A frame of a video, a stack or a folder, named as `clip.mp4#120`, is read like any image.
+"""
+
+import atexit
 import os
 import re
-import struct
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import takewhile
+from pathlib import Path, PurePath
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin, PpmImagePlugin, TiffImagePlugin, WebPImagePlugin
-from PIL.ExifTags import Base as Tag
-from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 
-from aamkit.core.errors import AamkitError, ImageError, OutputError
+from aamkit.core.errors import ImageError, OutputError
+from aamkit.core.frames import frame_reference, stored_file
 from aamkit.core.labels import Spacing
-from aamkit.core.limits import check_pixels
+from aamkit.core.pixels import to_bytes, to_grey
 from aamkit.core.types import Array, ImageSource, PathName
-from aamkit.io import dicom
+from aamkit.io import bitmap, dicom, tiff
+from aamkit.io.bitmap import Reduced
+from aamkit.io.container import Container, first_bytes, reading
+from aamkit.io.container import Header as Header
 from aamkit.io.output import atomic
 
-# Pillow reads the header, and OpenCV the pixels: it is quicker, and keeps 16 bits in colour.
-HEADER_READERS: dict[tuple[bytes, ...], Callable[[BinaryIO], Image.Image]] = {
-    (b"\xff\xd8",): JpegImagePlugin.JpegImageFile,
-    (b"\x89PNG",): PngImagePlugin.PngImageFile,
-    (b"BM",): BmpImagePlugin.BmpImageFile,
-    (b"RIFF",): WebPImagePlugin.WebPImageFile,
-    (b"P1", b"P2", b"P3", b"P4", b"P5", b"P6"): PpmImagePlugin.PpmImageFile,
-    (b"\x00\x00\x00\x0cjP", b"\xff\x4f\xff\x51"): Jpeg2KImageFile,
-}
 WRITABLE = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp")
 # A folder's images in these formats are listed too, so that each is refused by name and none is silently left out.
-UNREADABLE = (".heic", ".heif", ".avif", ".gif")
-SUFFIXES = (*WRITABLE, ".jpe", ".jfif", ".jp2", ".j2k", ".pbm", ".pgm", ".ppm", *dicom.SUFFIXES, *UNREADABLE)
+UNREADABLE = (".avif", ".gif")
+SUFFIXES = (*WRITABLE, *bitmap.OTHER_SUFFIXES, *dicom.SUFFIXES, *UNREADABLE)
 SYSTEM_NAMES = ("thumbs.db", "desktop.ini", "dicomdir", "__macosx", "@eadir", "$recycle.bin")
-SIDEWAYS = (5, 6, 7, 8)  # The EXIF orientations that swap width and height.
-
-# OpenCV would print a line for each private TIFF tag and each damaged file; the latter are reported as errors here.
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-
-
-class Header(NamedTuple):
-    """What an image's file says of it: the upright width and height, and the size of a pixel."""
-
-    size: tuple[int, int]
-    spacing: Spacing | None = None
+OPEN_VIDEOS = 4  # So many keep their decoder, which makes the frame after the last one cheap.
 
 
 class NamedImage(NamedTuple):
@@ -57,22 +43,21 @@ class NamedImage(NamedTuple):
 
 
 def read_image(path: PathName) -> Array:
-    """An image as (H, W) grey or (H, W, 3) RGB, turned upright, in the file's own number type."""
-    with _opened(path) as file:
-        if _is_dicom(file, path):
-            return dicom.read_pixels(Path(path))
-        _upright_size(file, path)
-        file.seek(0)
-        image = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
-    if image is None:
-        raise ImageError(f"{path} is damaged or cut short: copy or export it again")
-    if image.ndim == 2:
-        return image
-    return cv2.cvtColor(image, cv2.COLOR_BGR2RGB, dst=image) if image.dtype == np.uint8 else image[..., 2::-1]
+    """An image as (H, W) grey or (H, W, 3) RGB, turned upright, in the file's own number type.
+
+    A frame, such as `clip.mp4#120`, is uint8. Frames of one video are cheapest in rising order.
+
+    Example:
+        >>> aamkit.read_image(labels[0].image).dtype
+        dtype('uint8')
+    """
+    container, frame = _locate(path)
+    with reading(path):
+        return container.pixels(0) if frame is None else container.frame(frame)
 
 
 def load_image(source: ImageSource) -> Array:
-    """The pixels of a file, or the array itself."""
+    """The pixels of a file or a frame, or the array itself."""
     if isinstance(source, np.ndarray):
         return source
     if not isinstance(source, str | os.PathLike):
@@ -80,10 +65,21 @@ def load_image(source: ImageSource) -> Array:
     return read_image(source)
 
 
+def read_reduced(path: PathName, shrink: float = 1) -> Reduced:
+    """An image in 8-bit grey, made smaller by up to `shrink` times where that is quicker than reading it whole.
+
+    A JPEG is decoded without its colour, at 1, 1/2, 1/4 or 1/8 of its size. Other formats come at their full size.
+    """
+    container, frame = _locate(path)
+    with reading(path):
+        if isinstance(container, bitmap.Jpeg):
+            return container.reduced(shrink)
+        return Reduced(to_grey(container.pixels(0) if frame is None else container.frame(frame)))
+
+
 def read_header(path: PathName) -> Header:
-    """An image's size and spacing, without decoding it."""
-    with _opened(path) as file:
-        return Header(*dicom.read_header(Path(path))) if _is_dicom(file, path) else Header(_upright_size(file, path))
+    """An image's size, spacing and orientation, without decoding it."""
+    return _locate(path)[0].header
 
 
 def image_size(source: ImageSource) -> tuple[int, int]:
@@ -92,15 +88,92 @@ def image_size(source: ImageSource) -> tuple[int, int]:
 
 
 def read_spacing(source: ImageSource) -> Spacing | None:
-    """The size of a pixel, which only DICOM files are trusted to state."""
-    if isinstance(source, np.ndarray):
+    """The size of a pixel, which only DICOM files and TIFFs that ImageJ calibrated are trusted to state."""
+    if isinstance(source, np.ndarray) or (file := stored_file(source)).is_dir():
         return None
-    with _opened(source) as file:
-        return dicom.read_header(Path(source))[1] if _is_dicom(file, source) else None
+    return read_header(source).spacing if may_be_stack(file) else None
 
 
-def write_image(path: PathName, image: Array) -> None:
-    """Write (H, W) grey or (H, W, 3) RGB pixels atomically, in the format of the path's extension."""
+def imagej_scale(path: PathName) -> Spacing | None:
+    """The size of a pixel in ImageJ's measurements, which follow a TIFF's resolution whoever set it."""
+    container = _locate(path)[0]
+    return container.imagej_scale if isinstance(container, tiff.Tiff) else None
+
+
+def may_be_stack(path: Path) -> bool:
+    """Whether a file is TIFF or DICOM, the image formats that can hold many frames."""
+    start = first_bytes(path)
+    return tiff.is_tiff(start) or dicom.is_dicom(start, path)
+
+
+def open_frames(video: Path) -> Container:
+    """The frames of a video, a stack or a folder, for reading in any order."""
+    return _Folder(video) if video.is_dir() else _kept_open(video)
+
+
+def _kept_open(video: Path) -> Container:
+    if not video.exists():
+        raise ImageError(f"{video} does not exist: check the path")
+    with reading(video):
+        status = video.stat()
+        return _open_frames(video, (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, os.getpid()))
+
+
+@lru_cache(OPEN_VIDEOS)
+def _open_frames(video: Path, _version: object) -> Container:
+    if video.is_dir():
+        return _Folder(video)
+    if may_be_stack(video):
+        return _open_image(video)
+    from aamkit.io.decoding import Video
+
+    return Video(video)
+
+
+atexit.register(_open_frames.cache_clear)  # Decoders must close while their modules still exist.
+
+
+def _open_image(path: Path) -> Container:
+    start = first_bytes(path)
+    with reading(path):
+        if dicom.is_dicom(start, path):
+            return dicom.Dicom(path)
+        return tiff.Tiff(path) if tiff.is_tiff(start) else bitmap.open_bitmap(path, start)
+
+
+def _locate(path: PathName) -> tuple[Container, int | None]:
+    if reference := frame_reference(path):
+        container, frame = _kept_open(reference[0]), reference[1]
+        if frame >= container.count:
+            raise ImageError(f"{path} does not exist: the frames are numbered from 0 to {container.count - 1}")
+        if isinstance(container, _Folder):  # Its frames may differ in size.
+            return _open_image(container.files[frame]), 0
+        return container, frame
+    container = _open_image(Path(path))
+    if container.count > 1:
+        raise ImageError(
+            f"{path} holds {container.count} frames: track it as a video, or name one frame as {Path(path).name}#0"
+        )
+    return container, None
+
+
+class _Folder(Container):
+    def __init__(self, path: Path) -> None:
+        self.files = [image.path for image in list_images(path)]
+        self.count = len(self.files)
+
+    def frame(self, index: int) -> Array:
+        return to_bytes(read_image(self.files[index]))
+
+
+def write_image(path: PathName, image: Array, *, overlay: bool = False) -> None:
+    """Write (H, W) grey or (H, W, 3) RGB pixels atomically, in the format of the path's extension.
+
+    With `overlay`, a JPEG or PNG is marked as having results drawn on it, so that it is never taken for an original.
+
+    Example:
+        >>> aamkit.write_image("grey.png", np.full((48, 64), 128, np.uint8))
+    """
     suffix = Path(path).suffix.lower()
     if suffix not in WRITABLE:
         raise OutputError(f"{path} does not name an image format: end it with one of {', '.join(WRITABLE)}")
@@ -108,22 +181,33 @@ def write_image(path: PathName, image: Array) -> None:
     if not encoded:
         raise OutputError(f"{path}: this format cannot hold an image of shape {image.shape}; use .png")
     with atomic(path) as temporary:
-        temporary.write_bytes(data.tobytes())
+        temporary.write_bytes(bitmap.marked(data.tobytes()) if overlay else data.tobytes())
+
+
+def is_overlay(path: PathName) -> bool:
+    """Whether a file was written by `write_image(..., overlay=True)`."""
+    try:
+        return bitmap.OVERLAY_MARK in first_bytes(Path(path))
+    except ImageError:
+        return False
 
 
 def list_images(sources: PathName | Iterable[PathName]) -> list[NamedImage]:
     """The given files, and the images in and below the given folders in natural order, each once.
 
     Names are relative to the folder that was given. If that would repeat a name, they are relative to the folder
-    that all the images share.
+    that all the images share. Overlays that aamkit wrote into a subfolder are left out.
     """
     found: dict[str, NamedImage] = {}
     for source in map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources):
         if source.is_dir():
-            images = [NamedImage(p, p.relative_to(source).as_posix()) for p in walk(source) if is_image(p)]
+            paths = [
+                path for path in walk(source) if is_image(path) and (path.parent == source or not is_overlay(path))
+            ]
+            images = [NamedImage(path, path.relative_to(source).as_posix()) for path in paths]
             if not images:
                 raise ImageError(f"{source} holds no images: give a folder of JPEG, PNG, TIFF or DICOM files")
-        elif source.exists():
+        elif stored_file(source).exists():
             images = [NamedImage(source, source.name)]
         else:
             raise ImageError(f"{source} does not exist: check the path")
@@ -131,8 +215,18 @@ def list_images(sources: PathName | Iterable[PathName]) -> list[NamedImage]:
             found.setdefault(os.path.abspath(image.path), image)  # noqa: PTH100 - links keep their own names
     if max(Counter(image.name for image in found.values()).values(), default=1) == 1:
         return list(found.values())
-    shared = os.path.commonpath(list(found))
-    return [NamedImage(image.path, Path(full).relative_to(shared).as_posix()) for full, image in found.items()]
+    names = distinct_names([Path(full) for full in found])
+    return [NamedImage(image.path, name) for image, name in zip(found.values(), names, strict=True)]
+
+
+def distinct_names(paths: Sequence[PurePath]) -> list[str]:
+    """Absolute paths without the folders that they all share. On different drives, they start with the drive's name."""
+    levels = zip(*(path.parent.parts for path in paths), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    return [
+        "/".join(path.parts[shared:] if shared else (*re.findall(r"[^:\\/]+", path.drive), *path.parts[1:]))
+        for path in paths
+    ]
 
 
 def walk(folder: Path) -> Iterator[Path]:
@@ -154,60 +248,16 @@ def natural_key(name: str) -> tuple[list[str | tuple[int, str]], str]:
 
 
 def is_image(path: Path) -> bool:
-    """Whether a file is an image by its extension, or DICOM without one (or named by its dotted identifier)."""
+    """Whether a path names a frame, an image by its extension, or DICOM without one (or by its dotted identifier)."""
+    if reference := "#" in path.name and frame_reference(path):
+        return reference[0].exists()
     if re.search("[a-z]", suffix := path.suffix.lower()):
         return suffix in SUFFIXES
     try:
-        with _opened(path) as file:
-            return _is_dicom(file, path)
+        return dicom.is_dicom(first_bytes(path), path)
     except ImageError:
         return False
 
 
 def _is_visible(name: str) -> bool:
     return not name.startswith(".") and name.lower() not in SYSTEM_NAMES
-
-
-def _is_dicom(file: BinaryIO, path: PathName) -> bool:
-    return dicom.is_dicom(file.read(dicom.SIGNATURE.stop)) or Path(path).suffix.lower() in dicom.SUFFIXES
-
-
-@contextmanager
-def _opened(path: PathName) -> Iterator[BinaryIO]:
-    try:
-        if not Path(path).is_file():
-            raise ImageError(f"{path} {'is not a file' if Path(path).exists() else 'does not exist'}: check the path")
-        with Path(path).open("rb") as file:
-            yield file
-    except AamkitError:
-        raise
-    except (OSError, SyntaxError, ValueError, KeyError, TypeError, struct.error, cv2.error) as error:
-        cause = getattr(error, "strerror", None) or "it is damaged or cut short"
-        raise ImageError(f"{path} cannot be read ({cause}): copy or export it again") from error
-
-
-def _upright_size(file: BinaryIO, path: PathName) -> tuple[int, int]:
-    file.seek(0)
-    start = file.read(8)
-    file.seek(0)
-    tags = Image.Exif()
-    if start.startswith(tuple(TiffImagePlugin.PREFIXES)):  # By its tags, as Pillow opens no TIFF of float colours.
-        big = b"+" in start[2:4]
-        directory = TiffImagePlugin.ImageFileDirectory_v2(file.read(16 if big else 8))
-        file.seek(directory.next)
-        directory.load(file)
-        width, height = int(directory[Tag.ImageWidth]), int(directory[Tag.ImageLength])
-        orientation = directory.get(Tag.Orientation)
-    else:
-        reader = next((reader for starts, reader in HEADER_READERS.items() if start.startswith(starts)), None)
-        if reader is None:
-            raise ImageError(f"{path} is not an image that aamkit reads: save it as JPEG, PNG, TIFF or DICOM")
-        image = reader(file)
-        width, height = image.size
-        try:
-            tags.load(image.info.get("exif", b""))
-            orientation = tags.get(Tag.Orientation)
-        except (SyntaxError, struct.error):  # Viewers show a picture with damaged EXIF as it is stored.
-            orientation = None
-    check_pixels(width, height, path)
-    return (height, width) if orientation in SIDEWAYS else (width, height)
