@@ -1,6 +1,8 @@
 import os
 import signal
 import socket
+import subprocess
+import sys
 import threading
 import time
 from contextlib import closing
@@ -11,10 +13,11 @@ import pytest
 
 import aamkit
 from aamkit.cli import app
-from aamkit.core.errors import AamkitWarning, ImageError, OptionError
+from aamkit.core.errors import AamkitError, AamkitWarning, ImageError, OptionError
 from aamkit.demo import draw_video
 from aamkit.io.images import write_image
 from aamkit.io.video import write_video
+from aamkit.workflows import cluster as clusters
 from aamkit.workflows import parallel
 from aamkit.workflows.batch import fit_batch
 from aamkit.workflows.outputs import Outputs
@@ -40,6 +43,16 @@ def test_items_are_drawn_only_as_they_are_needed():
     assert next(items) <= 2 * parallel.BACKLOG
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_generator_may_fill_one_array_again_and_again(jobs):
+    def frames(buffer):
+        for number in range(40):
+            buffer[:] = number
+            yield buffer
+
+    assert list(run_each(lambda model, frame: frame[0], None, frames(np.zeros(3)), jobs)) == list(range(40))
+
+
 def test_long_tasks_end_when_their_results_are_no_longer_wanted():
     def task(model, seconds):
         for _ in range(100 * seconds):
@@ -63,7 +76,7 @@ def test_fit_many_equals_one_fit_after_another(model, new_heads, tmp_path):
 
 def test_a_scheduler_that_does_not_answer_is_named(model, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(parallel, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.2)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         for scheme in ("tcp", "tpc", "tls"):
@@ -115,3 +128,43 @@ def test_a_cluster_that_loses_a_worker_writes_the_same_table(cluster, model, new
             outcome = fit_batch(model, batch, Outputs(tmp_path / f"{name}.csv"), **options)
         assert list(outcome.failures) == ["40.jpg"]
     assert not victims and (tmp_path / "there.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
+
+
+def test_workers_with_another_aamkit_or_dask_are_refused(cluster, model, monkeypatch):
+    monkeypatch.setattr(clusters, "edition", lambda: 0)
+    with pytest.raises(AamkitError, match="another version of aamkit"):
+        list(run_each(aamkit.Model.fit, model, ["a.png"], scheduler=cluster.scheduler_address))
+    asked = iter(range(9))
+    monkeypatch.setattr(clusters, "_versions", lambda packages: f"Dask {next(asked)}")
+    with pytest.raises(OptionError, match=r"scheduler .* has Dask 1, and this machine Dask 0"):
+        list(run_each(aamkit.Model.fit, model, ["a.png"], scheduler=cluster.scheduler_address))
+
+
+BARE_CLUSTER = """
+import sys
+sys.modules["aamkit"] = None
+from distributed import LocalCluster
+places = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp", "local_directory": sys.argv[1]}
+with LocalCluster(n_workers=1, processes=False, silence_logs=50, **places) as cluster:
+    print(cluster.scheduler_address, flush=True)
+    input()
+    cluster.scale(0)
+    sys.stdin.read()
+"""
+
+
+def test_a_cluster_without_aamkit_and_then_without_workers_is_named(model, tmp_path, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(clusters, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(clusters, "PATIENCE_SECONDS", 0.2)
+    command = [sys.executable, "-c", BARE_CLUSTER, tmp_path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        address = process.stdout.readline().strip()
+        with pytest.raises(AamkitError, match=r"a worker .* cannot import aamkit"):
+            list(run_each(aamkit.Model.fit, model, ["a.png"], scheduler=address))
+        with closing(clusters.Cluster(address, model)) as cluster:
+            print(file=process.stdin, flush=True)
+            while cluster.client.nthreads():
+                time.sleep(0.02)
+            with pytest.warns(AamkitWarning, match="no workers"), pytest.raises(AamkitError, match="lost all its"):
+                cluster.start(aamkit.Model.fit, "a.png")()

@@ -1,19 +1,19 @@
 """One task for each of many items, in order and in bounded memory, on threads or on a Dask cluster."""
 
 import threading
-import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from functools import lru_cache, partial
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from itertools import chain, islice
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import cv2
+import numpy as np
 from threadpoolctl import threadpool_limits
 
-from aamkit.core.errors import AamkitError, AamkitWarning, OptionError
+from aamkit.core.errors import AamkitError, OptionError
 from aamkit.core.threads import cores
 from aamkit.model import Model
 
@@ -23,9 +23,6 @@ Task: TypeAlias = Callable[[Model, Item], Result]
 
 # Tasks in hand for each thread, so that none waits while a slow item holds up the results behind it.
 BACKLOG = 4
-# A cluster may still be growing, so it is given work for this many threads at least.
-CLUSTER_THREADS = 16
-CONNECT_SECONDS = 10
 
 _thread = threading.local()
 
@@ -53,7 +50,8 @@ def run_each(
     """
     if jobs is not None and (jobs < 1 or scheduler):
         raise OptionError("jobs must be 1 or more, and cannot be given with a scheduler, whose cluster has its own")
-    items = iter(items)
+    # Items are drawn ahead of their tasks, and a generator may fill the same array again and again.
+    items = (cast(Item, item.copy()) if isinstance(item, np.ndarray) else item for item in items)
     first = list(islice(items, 2))
     threads = 1 if len(first) < 2 else jobs or cores()
     with _cluster(task, model, scheduler) if scheduler else _threads(task, model, threads) as pool:
@@ -98,51 +96,7 @@ def _threads(task: Task[Item, Result], model: Model, count: int) -> Iterator[_Po
 
 @contextmanager
 def _cluster(task: Task[Item, Result], model: Model, address: str) -> Iterator[_Pool]:
-    try:
-        from distributed import Client, KilledWorker, Security
-        from distributed.comm.addressing import get_address_host_port
-    except ImportError:
-        raise OptionError("a scheduler needs Dask: pip install 'aamkit[dask]'") from None
-    if address.startswith(("tls:", "wss:")) and not Security().get_connection_args("client")["ssl_context"]:
-        raise OptionError(f"{address} needs certificates: name them under distributed.comm.tls in Dask's configuration")
-    try:
-        get_address_host_port(address)  # A client that is given a malformed address hangs as it closes.
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, NotImplementedError) as error:
-        raise OptionError(
-            f"no Dask scheduler answers at {address}: start it, or give it as tcp://HOST:PORT ({error})"
-        ) from None
+    from aamkit.workflows.cluster import Cluster
 
-    def wait(future: Any, item: object) -> Any:
-        try:
-            return future.result()
-        except KilledWorker:
-            return AamkitError(f"{item}: every worker that tried it died: give the workers more memory")
-        except (CancelledError, OSError, ImportError) as error:
-            raise AamkitError(
-                f"the cluster at {address} failed ({error!r}): check that it runs, with this aamkit on every worker"
-            ) from None
-
-    def start(item: Item) -> Callable[[], Any]:
-        if client.status != "running":
-            raise AamkitError(f"the cluster at {address} has gone: start it again")
-        return partial(wait, client.submit(partial(_on_worker, task, item), data, pure=False), item)
-
-    with client:
-        threads = sum(client.nthreads().values())
-        if not threads:
-            warnings.warn(f"the cluster at {address} has no workers yet: waiting for one", AamkitWarning, stacklevel=2)
-        # As a task rather than scattered data, the model can be made again when the workers that hold it die.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            data = client.submit(bytes, model.to_bytes(), pure=False)
-        yield _Pool(start, BACKLOG * max(threads, CLUSTER_THREADS))
-
-
-def _on_worker(task: Task[Item, Result], item: Item, data: bytes) -> Result | AamkitError:
-    return _attempt(task, _worker_model(data), item)
-
-
-@lru_cache(maxsize=2)
-def _worker_model(data: bytes) -> Model:
-    threadpool_limits(1)
-    return Model.from_bytes(data)
+    with closing(Cluster(address, model)) as cluster:
+        yield _Pool(partial(cluster.start, partial(_attempt, task)), BACKLOG * cluster.threads)
