@@ -2,6 +2,7 @@ from .core.curves import Curve as Curve
 from .core.errors import AamkitError as AamkitError
 from .core.errors import AamkitWarning as AamkitWarning
 from .core.fit import Fit as Fit
+from .core.frames import frame_path as frame_path
 from .core.labels import Label as Label
 from .core.labels import Labels as Labels
 from .core.labels import Negative as Negative
@@ -16,7 +17,10 @@ from .io.images import read_image as read_image
 from .io.images import write_image as write_image
 from .io.labels import read_labels as read_labels
 from .io.labels import write_labels as write_labels
+from .io.video import Frame as Frame
+from .io.video import count_frames as count_frames
 from .io.video import read_frames as read_frames
+from .io.video import video_info as video_info
 from .io.video import write_video as write_video
 from .model import Model as Model
 from .model import load as load

@@ -4,19 +4,15 @@ import numpy as np
 import pytest
 
 import aamkit
-from aamkit.fitters.cascade.experts import KIN, splice
+from aamkit.fitters.cascade.experts import splices
 from aamkit.fitters.cascade.training import telling_landmarks
-from aamkit.kernels.simd import WIDTH
 from aamkit.shape.model import train_shape
 
 
-def test_a_spliced_view_is_made_of_whole_cells_of_itself_and_its_kin():
-    count = 2 * KIN * WIDTH
-    sources = splice(np.arange(count, dtype=np.uint8).repeat(128).reshape(count, 128), 3, np.random.default_rng(0))
-    sources, own = sources.reshape(3, count, 16, 8), np.arange(count)[:, None, None]
-    assert (sources == sources[..., :1]).all()
-    assert (sources % WIDTH == own % WIDTH).all() and (sources // (KIN * WIDTH) == own // (KIN * WIDTH)).all()
-    assert (sources != own).mean() == pytest.approx(0.25, abs=0.04)
+def test_a_splice_takes_whole_cells_and_a_quarter_of_them_on_average():
+    masks = splices(128, 0.5, np.random.default_rng(0)).reshape(-1, 16, 8)
+    assert (masks == masks[..., :1]).all()
+    assert masks.mean() == pytest.approx(0.25, abs=0.02)
 
 
 def test_a_landmark_that_moves_on_its_own_gets_an_expert():

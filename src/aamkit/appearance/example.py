@@ -19,6 +19,7 @@ class Example:
         index: The label's position in the label set.
         group: Examples of one group are alike (the same subject, or reflections), and are held out together.
         relabelled: Whether it is the reflection of a symmetric object, with each landmark in its counterpart's place.
+        unknown: (L,) the landmarks that its label file never had. Other unlabelled ones are not to be seen.
     """
 
     pyramid: Pyramid
@@ -28,6 +29,12 @@ class Example:
     index: int
     group: int
     relabelled: bool = False
+    unknown: Array | None = None
+
+    @property
+    def hidden(self) -> Array:
+        """(L,) the points that a labeller left out."""
+        return ~self.known if self.unknown is None else ~self.known & ~self.unknown
 
     def mirrored(self, partners: Array | None = None) -> Self:
         """The mirror image. For a symmetric object, `partners` gives each landmark's counterpart."""
@@ -36,4 +43,5 @@ class Example:
         )
         if partners is None:
             return other
-        return replace(other, points=other.points[partners], known=self.known[partners], relabelled=True)
+        known, unknown = self.known[partners], None if self.unknown is None else self.unknown[partners]
+        return replace(other, points=other.points[partners], known=known, relabelled=True, unknown=unknown)

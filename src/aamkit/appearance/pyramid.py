@@ -1,6 +1,7 @@
 """An image at every scale, addressed in the image's own coordinates."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -73,8 +74,14 @@ class Pyramid:
         """The (H, W) grey level for a step in pixels, and the gain and shift that take image points into it."""
         row = self.levels[kernels.level_for(self.levels, float(step))]
         start, columns, rows = int(row[OFFSET]), int(row[COLUMNS]), int(row[ROWS])
-        grey = self.pixels[start : start + columns * rows].reshape(rows, columns)
+        grey = self.pixels[start : start + 2 * columns * rows : 2].reshape(rows, columns)
         return grey, row[[GAIN_X, GAIN_Y]], row[[SHIFT_X, SHIFT_Y]]
+
+    def repainted(self, paint: Callable[[Array, Array, Array], object]) -> Self:
+        """A grey copy, whose finest level `paint` has changed in place. It is called with what `level` gives."""
+        grey, gain, shift = self.level(0)
+        paint(grey := grey.copy(), gain, shift)
+        return self.of(grey).seen_from(*gain, *shift)
 
     def sample(self, points: Array, step: float) -> Array:
         """Grey values, float32 from 0 to 255, at (..., 2) points that lie about `step` pixels apart."""

@@ -42,7 +42,7 @@ class TrainingSet:
         turn: Degrees either way by which objects may be turned from their start; at most START_REACH.
         preset: The balance of speed and accuracy.
         seed: For everything random.
-        draft: Whether the result only serves to fit held-out images, so that training may be shorter.
+        effort: The share of the usual training to do; less than 1 for a draft, which only fits held-out images.
         tuned: For the final fitter, the draft whose variant did best on held-out images: take its settings.
         jobs: How many threads training may use. The result must not depend on it.
         progress: To be told the share of this fitter's training that is done.
@@ -55,7 +55,12 @@ class TrainingSet:
     turn: float
     preset: Preset
     seed: int
-    draft: bool = False
+    effort: float = 1.0
     tuned: Fitter | None = None
     jobs: int = 1
     progress: Callable[[float], None] = lambda share: None
+
+    @property
+    def draft(self) -> bool:
+        """Whether the result only serves to fit held-out images."""
+        return self.effort < 1

@@ -10,7 +10,7 @@ import numpy as np
 
 from aamkit.core.types import Array
 from aamkit.kernels.pyramid import COLUMNS, GAIN_X, GAIN_Y, OFFSET, ROWS, SHIFT_X, SHIFT_Y, level_for
-from aamkit.kernels.simd import Lanes, bilinear, kernel, load, maximum, minimum, splat, sqrt, store
+from aamkit.kernels.simd import Lanes, absolute, bilinear, kernel, load, maximum, minimum, splat, sqrt, store
 
 DIRECTIONS = 8
 # A gradient, in grey levels over two steps, that is taken for noise: fainter patches give shorter descriptors.
@@ -38,20 +38,46 @@ def sample_grid(pixels: Array, levels: Array, frame: Array, step: float, zoom: f
 
 
 @kernel
-def _add_gradient(bins: Bins, weight: np.float32, x: Lanes, y: Lanes) -> Bins:
-    """Share a gradient between the two nearest of eight directions. The diagonal ones lack a factor of root two."""
-    left, up = 0 - x, 0 - y
-    across, upright = maximum(x, left), maximum(y, up)
+def _terms(x: Lanes, y: Lanes) -> Bins:
+    """Eight functions of a gradient, of which its shares in the eight directions are sums. They are quicker to make."""
+    across, upright = absolute(x), absolute(y)
+    u, v = maximum(minimum(x, upright), 0 - upright), maximum(minimum(y, across), 0 - across)
+    return x, y, u, v, across, upright, absolute(x + y), absolute(x - y)
+
+
+@kernel
+def _directions(terms: Bins) -> Bins:
+    """From sums of `_terms`, four times the sums of gradients that are shared between their two nearest directions.
+
+    The diagonal ones lack a factor of root two.
+    """
+    x, y, u, v, across, upright, plus, minus = terms
+    both = across + upright
+    level, plumb, falling, rising = plus + minus - 2 * upright, plus + minus - 2 * across, both - minus, both - plus
+    x, y, u, v = 2 * (x - u), 2 * (y - v), u + v, u - v
+    return level + x, falling + u, plumb + y, rising - v, level - x, falling - u, plumb - y, rising + v
+
+
+@kernel
+def _plus(a: Bins, weight: np.float32, b: Bins) -> Bins:
     return (
-        bins[0] + weight * maximum(x - upright, 0),
-        bins[1] + weight * maximum(minimum(x, y), 0),
-        bins[2] + weight * maximum(y - across, 0),
-        bins[3] + weight * maximum(minimum(left, y), 0),
-        bins[4] + weight * maximum(left - upright, 0),
-        bins[5] + weight * maximum(minimum(left, up), 0),
-        bins[6] + weight * maximum(up - across, 0),
-        bins[7] + weight * maximum(minimum(x, up), 0),
+        *(a[0] + weight * b[0], a[1] + weight * b[1], a[2] + weight * b[2], a[3] + weight * b[3]),
+        *(a[4] + weight * b[4], a[5] + weight * b[5], a[6] + weight * b[6], a[7] + weight * b[7]),
     )
+
+
+@kernel
+def _bins_at(out: Array, d: int) -> Bins:
+    return (
+        *(load(out, (d, 0)), load(out, (d + 1, 0)), load(out, (d + 2, 0)), load(out, (d + 3, 0))),
+        *(load(out, (d + 4, 0)), load(out, (d + 5, 0)), load(out, (d + 6, 0)), load(out, (d + 7, 0))),
+    )
+
+
+@kernel
+def _put(out: Array, d: int, bins: Bins) -> None:
+    for k in range(DIRECTIONS):
+        store(out, (d + k, 0), bins[k])
 
 
 @kernel
@@ -63,30 +89,33 @@ def histograms(grid: Array, cells: int, out: Array, at: int) -> None:
     """
     inner, length = len(grid) - 2, cells * cells * DIRECTIONS
     pitch, zero = inner // cells, splat(0)
-    slope = np.float32(1 / pitch)
-    for d in range(at, at + length):
-        store(out, (d, 0), zero)
+    slope, one, empty = np.float32(1 / pitch), np.float32(1), (zero, zero, zero, zero, zero, zero, zero, zero)
+    for d in range(at, at + length, DIRECTIONS):
+        _put(out, d, empty)
     for i in range(inner):
         height = (np.float32(i) + np.float32(0.5)) * slope + np.float32(0.5)
         below = int(height)
-        share = height - np.float32(below)
-        for column in range(cells):
-            bins = (zero, zero, zero, zero, zero, zero, zero, zero)
-            middle = np.float32(column * pitch + (pitch - 1) / 2)
-            for j in range(max(column * pitch - pitch // 2, 0), min((column + 1) * pitch + pitch // 2, inner)):
+        share, following = height - np.float32(below), empty
+        # Each run of samples lies between the middles of two cells, and is shared between them.
+        for column in range(-1, cells):
+            bins, following = following, empty
+            middle, first = np.float32(column * pitch + (pitch - 1) / 2), column * pitch + pitch // 2
+            for j in range(max(first, 0), min(first + pitch, inner)):
                 x = load(grid, (i + 1, j + 2, 0)) - load(grid, (i + 1, j, 0))
                 y = load(grid, (i + 2, j + 1, 0)) - load(grid, (i, j + 1, 0))
-                bins = _add_gradient(bins, np.float32(1) - abs(np.float32(j) - middle) * slope, x, y)
-            for row in range(max(below - 1, 0), min(below + 1, cells)):
-                weight = share if row == below else np.float32(1) - share
-                first = at + (row * cells + column) * DIRECTIONS
-                for d in range(DIRECTIONS):
-                    store(out, (first + d, 0), load(out, (first + d, 0)) + weight * bins[d])
-    straight = diagonal = zero
-    for d in range(at, at + length, 2):
-        straight, diagonal = straight + load(out, (d, 0)), diagonal + load(out, (d + 1, 0))
-    straight = length / (straight + 2**0.5 * diagonal + FAINT * inner * inner)
+                terms, weight = _terms(x, y), (np.float32(j) - middle) * slope
+                bins, following = _plus(bins, one - weight, terms), _plus(following, weight, terms)
+            for row in range(max(below - 1, 0), min(below + 1, cells) if column >= 0 else 0):
+                d = at + (row * cells + column) * DIRECTIONS
+                _put(out, d, _plus(_bins_at(out, d), share if row == below else one - share, bins))
+    sums = empty
+    for d in range(at, at + length, DIRECTIONS):
+        bins = _directions(_bins_at(out, d))
+        _put(out, d, bins)
+        sums = _plus(sums, one, bins)
+    straight, diagonal = sums[0] + sums[2] + sums[4] + sums[6], sums[1] + sums[3] + sums[5] + sums[7]
+    straight = length / (straight + 2**0.5 * diagonal + 4 * FAINT * inner * inner)
     diagonal = 2**0.5 * straight
     for d in range(at, at + length, 2):
-        store(out, (d, 0), sqrt(load(out, (d, 0)) * straight))
-        store(out, (d + 1, 0), sqrt(load(out, (d + 1, 0)) * diagonal))
+        store(out, (d, 0), sqrt(maximum(load(out, (d, 0)) * straight, 0)))
+        store(out, (d + 1, 0), sqrt(maximum(load(out, (d + 1, 0)) * diagonal, 0)))

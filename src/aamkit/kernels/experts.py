@@ -11,6 +11,8 @@ from aamkit.kernels.simd import WIDTH, kernel, load, maximum, minimum, splat, sq
 # Descriptors are kept as bytes, in units of one over this. Hardly any element is above 255 of them.
 BYTE_GAIN = 48.0
 BATCH = 64
+# So many blocks of views in a row show different examples through the same frames, and can be spliced.
+SPLICED = 4
 # Degrees of freedom of the Student-t likelihood. Few, so that wrong labels and hopeless views pull little.
 FREEDOM = 4.0
 MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.99
@@ -23,18 +25,20 @@ DISTURBANCES = 10
 @kernel
 def _disturb(grid: Array, zoom: float, how: Array, noise: Array, at: int, out: Array) -> None:
     """Relight a grid, hide what lies beyond an edge behind its own transpose, and add noise from `noise[at:]`."""
-    side = len(grid)
+    side, half = len(grid), zoom * (len(grid) - 1) / 2
+    curve, grain = load(how, (CURVE, 0)), load(how, (NOISE, 0)) * (1 / zoom)
+    linear, square, slope = 1 + curve, curve * (-1 / 255), load(how, (SLOPE_X, 0)) * zoom
+    edge_x, cover, cover_gain = load(how, (EDGE_X, 0)), load(how, (COVER, 0)), load(how, (COVER_GAIN, 0))
     for i in range(side):
-        y = zoom * (i - (side - 1) / 2)
+        y = zoom * i - half
+        gain = load(how, (GAIN, 0)) - half * load(how, (SLOPE_X, 0)) + y * load(how, (SLOPE_Y, 0))
+        beyond = (y * load(how, (EDGE_Y, 0)) - half * edge_x - load(how, (EDGE_AT, 0))) * (1 / zoom)
         for j in range(side):
-            x = zoom * (j - (side - 1) / 2)
             value = load(grid, (i, j, 0))
-            value += load(how, (CURVE, 0)) * value * (1 - value * (1 / 255))
-            value *= maximum(load(how, (GAIN, 0)) + x * load(how, (SLOPE_X, 0)) + y * load(how, (SLOPE_Y, 0)), 0.05)
-            beyond = (x * load(how, (EDGE_X, 0)) + y * load(how, (EDGE_Y, 0)) - load(how, (EDGE_AT, 0))) * (1 / zoom)
-            cover = load(how, (COVER, 0)) + load(how, (COVER_GAIN, 0)) * load(grid, (j, i, 0))
-            value += minimum(maximum(beyond, 0), 1) * (cover - value)
-            store(out, (i, j, 0), value + load(how, (NOISE, 0)) * load(noise, at + (i * side + j) * WIDTH) * (1 / zoom))
+            value *= (linear + square * value) * maximum(gain, 0.05)
+            value += minimum(maximum(beyond, 0), 1) * (cover + cover_gain * load(grid, (j, i, 0)) - value)
+            store(out, (i, j, 0), value + grain * load(noise, at + (i * side + j) * WIDTH))
+            gain, beyond = gain + slope, beyond + edge_x
 
 
 @kernel
@@ -101,6 +105,7 @@ def train_expert(
     features: Array,
     offsets: Array,
     order: Array,
+    masks: Array,
     centre: Array,
     rate: float,
     decay: float,
@@ -109,7 +114,8 @@ def train_expert(
     """Fit a network to the rows of `features` (N, D) and `offsets` (N, 2) that `order` lists, a batch at a time.
 
     `values` is flat: the hidden layer's weights (D, H), its bias (H,), and the heads (OUTPUTS, H + WIDTH). The input
-    is `features / BYTE_GAIN - centre`. D is a multiple of WIDTH.
+    is `features / BYTE_GAIN - centre`. D is a multiple of WIDTH. Where one of the (M, D) `masks` is 1, a feature is taken
+    from the same view of another example in its run of SPLICED.
     """
     length = features.shape[1]
     units = (len(values) - OUTPUTS * WIDTH) // (length + 1 + OUTPUTS)
@@ -123,9 +129,14 @@ def train_expert(
     for batch in range(batches):
         for n in range(BATCH):
             row = order[batch * BATCH + n]
+            block, draw = row // WIDTH, (batch * BATCH + n) * 40503 >> 4
+            donor = row + ((block + 1 + draw % (SPLICED - 1)) % SPLICED - block % SPLICED) * WIDTH
+            mask = draw % max(len(masks), 1)
             for d in range(0, length, WIDTH):
-                value = load(features, (row, d)) * (1 / BYTE_GAIN) - load(centre, d)
-                store(inputs, (n, d), value)
+                value = load(features, (row, d))
+                if len(masks):
+                    value += load(masks, (mask, d)) * (load(features, (donor, d)) - value)
+                store(inputs, (n, d), value * (1 / BYTE_GAIN) - load(centre, d))
         multiply(transposed, weights, hidden)
         for j in range(bias, len(values), WIDTH):
             store(gradient, j, splat(0))

@@ -1,7 +1,7 @@
 """Building and sampling an image pyramid that is held in one flat array of bytes.
 
 A row of the `levels` table describes one level: where its pixels start, its size, and the map from image
-coordinates to its own, `x * GAIN_X + SHIFT_X` and `y * GAIN_Y + SHIFT_Y`.
+coordinates to its own, `x * GAIN_X + SHIFT_X` and `y * GAIN_Y + SHIFT_Y`. Each pixel is stored with the one below it.
 """
 
 import numpy as np
@@ -18,51 +18,43 @@ LEAST_STEP = 0.75
 
 
 @kernel
-def _halve(source: Array, start: int, stride: int, columns: int, rows: int, out: Array, at: int) -> None:
-    """Average 2 x 2 blocks into a `columns` x `rows` image."""
+def _halved(source: Array, start: int, stride: int, columns: int, rows: int) -> Array:
+    """The flat `columns` x `rows` image of the means of 2 x 2 blocks."""
+    out = np.empty(columns * rows, np.uint8)
     for row in range(rows):
         upper = source[start + 2 * row * stride :]
-        lower = upper[stride:]
-        line = out[at + row * columns :]
+        lower, line = upper[stride:], out[row * columns :]
         for i in range(columns):
             block = np.uint16(upper[2 * i]) + np.uint16(upper[2 * i + 1])
             line[i] = np.uint16(block + np.uint16(lower[2 * i]) + np.uint16(lower[2 * i + 1]) + np.uint16(2)) >> 2
+    return out
 
 
 @kernel
 def build(source: Array, stride: int, left: int, top: int, columns: int, rows: int, step: float) -> tuple[Array, Array]:
     """The pixels and levels of a window of a flattened grey image, without levels finer than `step` needs."""
-    start, gain, copied = top * stride + left, 1.0, True
-    while step * gain >= 2 * LEAST_STEP and min(columns, rows) >= 2 * SMALLEST_SIDE:
-        columns, rows, gain = columns // 2, rows // 2, gain / 2
-        copied = False
-        if step * gain < 2 * LEAST_STEP or min(columns, rows) < 2 * SMALLEST_SIDE:
-            break
-        half = np.empty(columns * rows, np.uint8)
-        _halve(source, start, stride, columns, rows, half, 0)
-        source, start, stride = half, 0, columns
-
-    count = 1
+    count, skipped = 1, 0
     while min(columns, rows) >> count >= SMALLEST_SIDE:
         count += 1
-    pixels = np.empty(columns * rows * 4 // 3 + columns + 4, np.uint8)
-    levels = np.empty((count, 7))
-    at = 0
+    while step >= 2 * LEAST_STEP * (1 << skipped) and skipped < count - 1:
+        skipped += 1
+    pixels = np.empty((columns >> skipped) * (rows >> skipped) * 8 // 3 + 2, np.uint8)
+    levels, start, at = np.empty((count - skipped, 7)), top * stride + left, 0
     for k in range(count):
         if k:
-            _halve(pixels, start, stride, columns, rows, pixels, at)
-        elif copied:
-            for row in range(rows):
-                line, kept = source[start + row * stride :], pixels[row * columns :]
-                for i in range(columns):
-                    kept[i] = line[i]
-        else:
-            _halve(source, start, stride, columns, rows, pixels, at)
-        levels[k, OFFSET], levels[k, COLUMNS], levels[k, ROWS] = at, columns, rows
-        levels[k, GAIN_X] = levels[k, GAIN_Y] = gain
-        levels[k, SHIFT_X], levels[k, SHIFT_Y] = (0.5 - left) * gain - 0.5, (0.5 - top) * gain - 0.5
-        start, stride, at = at, columns, at + columns * rows
-        columns, rows, gain = columns // 2, rows // 2, gain / 2
+            columns, rows = columns // 2, rows // 2
+            source, start, stride = _halved(source, start, stride, columns, rows), 0, columns
+        if k < skipped:
+            continue
+        for row in range(rows):
+            upper, lower = source[start + row * stride :], source[start + min(row + 1, rows - 1) * stride :]
+            line = pixels[at + 2 * row * columns :]
+            for i in range(columns):
+                line[2 * i], line[2 * i + 1] = upper[i], lower[i]
+        level, gain = levels[k - skipped], 1 / (1 << k)
+        level[OFFSET], level[COLUMNS], level[ROWS], level[GAIN_X], level[GAIN_Y] = at, columns, rows, gain, gain
+        level[SHIFT_X], level[SHIFT_Y] = gain * (0.5 - left) - 0.5, gain * (0.5 - top) - 0.5
+        at += 2 * columns * rows
     for i in range(at, len(pixels)):
         pixels[i] = 0
     return pixels, levels

@@ -146,6 +146,12 @@ def sqrt(typing: Any, value: Any) -> Any:
 
 
 @_intrinsic
+def absolute(typing: Any, value: Any) -> Any:
+    """The magnitude of each lane."""
+    return _lanes(_lanes), lambda context, builder, _, values: _call(builder, "llvm.fabs.v16f32", _FLOATS, *values)
+
+
+@_intrinsic
 def total(typing: Any, value: Any) -> Any:
     """The sum of the lanes."""
 
@@ -205,15 +211,15 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
 def bilinear(typing: Any, pixels: Any, offset: Any, width: Any, height: Any, x: Any, y: Any) -> Any:
     """Interpolate the uint8 image that starts at `pixels[offset]`, at a point in each lane.
 
-    Points outside, and NaN, take the nearest edge's value. Pixels are read four at a time, so `width + 4` more bytes
-    must follow the image.
+    Each pixel is followed by the one below it, so that one read gives a square of four. Two more bytes must follow the
+    image. Points outside, and NaN, take the nearest edge's value.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array = context.make_array(pixels)(context, builder, values[0])
         first, columns, rows = (context.cast(builder, values[i], signature.args[i], types.int32) for i in (1, 2, 3))
         if context.enable_boundscheck:
-            end = builder.add(first, builder.add(builder.mul(columns, builder.add(rows, rows.type(1))), rows.type(2)))
+            end = builder.add(first, builder.add(builder.mul(columns, builder.add(rows, rows)), rows.type(1)))
             cgutils.do_boundscheck(context, builder, builder.sext(end, cgutils.intp_t), array.nitems)
 
         def split(position: Any, count: Any) -> Any:
@@ -228,15 +234,12 @@ def bilinear(typing: Any, pixels: Any, offset: Any, width: Any, height: Any, x: 
         (column, right), (row, down) = split(values[4], columns), split(values[5], rows)
         index = builder.add(builder.mul(row, _repeat(builder, columns)), column)
         words, every = ir.VectorType(array.data.type, WIDTH), ir.VectorType(ir.IntType(1), WIDTH)([1] * WIDTH)
-
-        def along_row(start: Any) -> Any:
-            pointers = builder.gep(builder.gep(array.data, [start]), [index], source_etype=ir.IntType(8))
-            pointers.type = words
-            word = _call(builder, "llvm.masked.gather.v16i32.v16p0", _INTS, pointers, start.type(1), every, _INTS(None))
-            pair = (word, builder.lshr(word, _INTS([8] * WIDTH)))
-            a, b = (builder.sitofp(builder.and_(part, _INTS([255] * WIDTH)), _FLOATS) for part in pair)
-            return blend(a, b, right)
-
-        return blend(along_row(first), along_row(builder.add(first, columns)), down)
+        start = builder.bitcast(builder.gep(array.data, [first]), ir.IntType(16).as_pointer())
+        pointers = builder.gep(start, [index], source_etype=ir.IntType(16))
+        pointers.type = words
+        word = _call(builder, "llvm.masked.gather.v16i32.v16p0", _INTS, pointers, first.type(1), every, _INTS(None))
+        parts = (builder.lshr(word, _INTS([bits] * WIDTH)) for bits in (0, 8, 16, 24))
+        a, b, c, d = (builder.sitofp(builder.and_(part, _INTS([255] * WIDTH)), _FLOATS) for part in parts)
+        return blend(blend(a, b, down), blend(c, d, down), right)
 
     return _lanes(pixels, offset, width, height, _lanes, _lanes), generate

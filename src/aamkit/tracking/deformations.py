@@ -176,7 +176,9 @@ def _open_or_shut(
     for side, move in zip((upper, lower), moves, strict=True):
         moved[side] = own[side] + 1j * np.interp(own[side].real, knots, move)
     corners = as_points(origin + span * (np.array([[0], [1]]) + 1j * np.array([after.min(), after.max()])).ravel())
-    (left, high), (right, low) = (each.clip(0, len(picture)).astype(int) for each in (corners.min(0), corners.max(0) + 2))
+    (left, high), (right, low) = (
+        each.clip(0, len(picture)).astype(int) for each in (corners.min(0), corners.max(0) + 2)
+    )
     if left == right or high == low:
         return picture, z
     places = (np.arange(left, right) + 1j * np.arange(high, low)[:, None] - origin) / span
@@ -194,7 +196,9 @@ def _open_or_shut(
         inner = level * rng.uniform(0.05, 0.5) * np.exp(rng.uniform(0, 0.8) * blotches)
         for rim in (through, 1 - through):
             if rng.random() < 0.5:
-                inner = np.where(rim * height < rng.uniform(0.04, 0.2) * abs(span), level * rng.uniform(0.6, 1.6), inner)
+                inner = np.where(
+                    rim * height < rng.uniform(0.04, 0.2) * abs(span), level * rng.uniform(0.6, 1.6), inner
+                )
         part += depth.clip(0, 1) * (cv2.GaussianBlur(inner, (0, 0), 0.8) - part)
     picture = picture.copy()
     picture[high:low, left:right] = part

@@ -18,7 +18,7 @@ from aamkit.finding.learning import lures
 from aamkit.finding.verifier import DOUBTS, CloserSigns, Logistic, Radii, Signs, Verifier, observe
 from aamkit.fitters.augmentation import loose_start
 from aamkit.fitters.protocol import START_REACH
-from aamkit.kernels.pyramid import GAIN_Y, level_for
+from aamkit.kernels.pyramid import level_for
 from aamkit.model import Model
 from aamkit.shape.procrustes import as_complex, as_points
 from aamkit.training.heldout import Fold
@@ -132,11 +132,12 @@ def _spoilt(case: Case, rng: np.random.Generator) -> Case:
     if rng.random() < POOR:
         pyramid = replace(pyramid, levels=pyramid.levels[level_for(pyramid.levels, size / rng.uniform(*POOR_SIZES)) :])
     else:
-        pyramid = replace(pyramid, pixels=pyramid.pixels.copy())
         middle, shade = rng.choice(case.example.points), int(rng.integers(256))
-        for step in 1 / pyramid.levels[:, GAIN_Y]:
-            grey, gain, shift = pyramid.level(step)
-            cv2.circle(grey, np.rint(middle * gain + shift).astype(int).tolist(), round(COVER * size / step), shade, -1)
+        pyramid = pyramid.repainted(
+            lambda grey, gain, shift: cv2.circle(
+                grey, np.rint(middle * gain + shift).astype(int).tolist(), round(COVER * size * gain[1]), shade, -1
+            )
+        )
     return case._replace(example=replace(case.example, pyramid=pyramid))
 
 

@@ -115,7 +115,9 @@ def train(
         def build(some: list[Example], draft: bool, tuned: Fitter | None, report: Callable[[float], None]) -> Model:
             own = train_shape(np.array([example.points for example in some]), rank) if draft else shape
             appearance = train_appearance(some, own, texture, wavelet_ratio)
-            training = TrainingSet(some, own, appearance, labels.edges, turn, preset, seed, draft, tuned, jobs, report)
+            training = TrainingSet(
+                some, own, appearance, labels.edges, turn, preset, seed, 0.4 if draft else 1.0, tuned, jobs, report
+            )
             return Model(
                 names=labels.names,
                 edges=labels.edges,

@@ -4,6 +4,7 @@ import numpy as np
 
 from aamkit.core.types import Array
 from aamkit.fitters.augmentation import loose_start, perturbed
+from aamkit.fitters.cascade.settings import CoarseSettings
 from aamkit.fitters.cascade.stages import Coarse, Descriptor, quantise
 from aamkit.fitters.protocol import TrainingSet
 from aamkit.kernels.cascade import describe_anchors
@@ -11,15 +12,6 @@ from aamkit.kernels.linear import BLOCK_COLUMNS
 from aamkit.kernels.simd import WIDTH
 from aamkit.shape.model import pose_columns
 from aamkit.shape.procrustes import as_complex, as_points, similarity
-
-# Starts are up to this many times looser than a loose box, as boxes from other detectors are.
-MOST_SLACK = 2.0
-# Each start sees its image stretched by about this much, as if it were of another object.
-STRETCH = 0.06
-# The ridge penalty for each start is the first over the number of examples, plus the second.
-RIDGE, RIDGE_FLOOR = 30.0, 0.3
-# A stage does better on its own examples than on new ones. So the next starts this many steps farther off.
-SETBACK = 0.2
 
 
 def spread_anchors(mean: Array) -> Array:
@@ -34,19 +26,30 @@ def spread_anchors(mean: Array) -> Array:
     return np.asarray(pairs[chosen], np.int64)
 
 
-def train_coarse(training: TrainingSet, descriptor: Descriptor, steps: Array, count: int) -> Coarse:
-    """A stage for each step, learned from `count` starts."""
-    from scipy.linalg import cho_factor, cho_solve
+def _ridge(inputs: Array, targets: Array, penalty: float) -> Array:
+    """The (D, T) weights that predict (N, T) targets from centred (N, D) inputs, by the smaller of two systems."""
+    from scipy.linalg import blas, lapack
 
+    dual = len(inputs) < inputs.shape[1]
+    gram = blas.ssyrk(1.0, inputs.T, trans=dual)
+    gram[np.diag_indices_from(gram)] += penalty
+    solved = lapack.sposv(gram, targets if dual else inputs.T @ targets, overwrite_a=True)[1]
+    return np.asarray(inputs.T @ solved if dual else solved)
+
+
+def train_coarse(training: TrainingSet, settings: CoarseSettings) -> Coarse:
+    """A ridge regression for each step, after Xiong and De la Torre (2013)."""
+    descriptor, steps = Descriptor(settings.side, settings.cells), np.array(settings.steps)
+    count = round(settings.starts * training.effort)
     shape, rng = training.shape, np.random.default_rng(training.seed)
     anchors = spread_anchors(shape.mean)
     axes = np.hstack([pose_columns(shape.mean), shape.deformations])[:, :BLOCK_COLUMNS].astype(np.float32)
     axes /= np.linalg.norm(axes, axis=0).clip(min=1e-12)
     examples = [training.examples[i] for i in np.sort(np.resize(rng.permutation(len(training.examples)), count))]
-    stretches = np.exp(rng.normal(0, STRETCH, (count, 2)))
+    stretches = np.exp(rng.normal(0, settings.stretch, (count, 2)))
     pyramids = [e.pyramid.seen_from(*stretch) for e, stretch in zip(examples, stretches.tolist(), strict=True)]
     truths = np.array([example.points for example in examples]) / stretches[:, None]
-    shapes = loose_start(shape, truths, training.turn, rng, rng.uniform(0.5, MOST_SLACK, (count, 1)))
+    shapes = loose_start(shape, truths, training.turn, rng, rng.uniform(*settings.slack, (count, 1)))
     distinct = len({example.index for example in examples})
 
     stages = []
@@ -60,14 +63,12 @@ def train_coarse(training: TrainingSet, descriptor: Descriptor, steps: Array, co
             )
         centre = features.mean(0)
         features -= centre
-        gram = features.T @ features
-        gram[np.diag_indices_from(gram)] += count * (RIDGE / distinct + RIDGE_FLOOR)
-        weights, scale = quantise(cho_solve(cho_factor(gram, overwrite_a=True), features.T @ targets))
+        weights, scale = quantise(_ridge(features, targets, count * (settings.ridge / distinct + settings.least_ridge)))
         bias = targets.mean(0) / scale - centre @ weights
         stages.append((weights.reshape(-1, WIDTH, len(bias)).swapaxes(0, 1), bias, axes * scale))
 
-        moved = (features @ (weights * scale) + targets.mean(0)) @ axes.T
+        moved = (features @ (weights * scale).astype(np.float32) + targets.mean(0)) @ axes.T
         shapes = shapes + as_points(as_complex(moved.reshape(shapes.shape)) * factor)
-        setback = SETBACK * step * rng.exponential(size=factor.shape)
+        setback = settings.setback * step * rng.exponential(size=factor.shape)
         shapes = perturbed(shapes, setback * abs(factor), 2 * setback, 2 * setback * rng.normal(size=factor.shape), rng)
     return Coarse(descriptor, anchors, steps, *map(np.ascontiguousarray, zip(*stages, strict=True)))

@@ -1,0 +1,154 @@
+"""What tunes the cascade, and its presets. Steps and distances are shares of the object's size unless they say."""
+
+from dataclasses import dataclass, replace
+
+from aamkit.fitters.protocol import MANY_LANDMARKS, Preset
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoarseSettings:
+    """How the coarse regressions are trained.
+
+    Attributes:
+        steps: Between the descriptor's samples in each stage.
+        starts: How many starts they learn from.
+        side: Of the descriptor's grid, in samples.
+        cells: Along that side.
+        slack: Starts are between these many times looser than a loose box, as boxes from other detectors are.
+        stretch: Each start sees its image stretched by about this much, as if it were of another object.
+        ridge: The penalty for each start is this over the number of examples,
+        least_ridge: plus this.
+        setback: A stage does better on its own examples than on new ones. So the next starts so many steps farther off.
+    """
+
+    steps: tuple[float, ...] = (1 / 20, 1 / 26, 1 / 34, 1 / 45)
+    starts: int = 4000
+    side: int = 14
+    cells: int = 3
+    slack: tuple[float, float] = (0.5, 2.0)
+    stretch: float = 0.06
+    ridge: float = 30.0
+    least_ridge: float = 0.3
+    setback: float = 0.2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Augmentation:
+    """How the patches that experts learn from are displaced and disturbed.
+
+    Attributes:
+        offsets: The deviation of a patch's offset from its landmark, in steps. Each has its own, between these.
+        turn: The deviation of its angle, in radians,
+        scale: of the logarithm of its scale,
+        shear: and of its shear.
+        hidden: The share that are partly covered, which teaches an expert to doubt them.
+        blurred: The share that show the object as if it were small, as in video or out of focus:
+        blurred_sizes: between so many pixels across.
+        noise: The most that is added, in grey levels.
+        spliced: The largest share of a patch's cells that come from another example. An expert that sees few examples
+            would otherwise learn each by heart, with the error of its label.
+        spliced_examples: Sets up to this size are spliced, or larger ones where few experts share the patches.
+        whole_stages: This share of the stages, the coarsest, need whole patches.
+    """
+
+    offsets: tuple[float, float] = (0.7, 3.7)
+    turn: float = 0.09
+    scale: float = 0.08
+    shear: float = 0.05
+    hidden: float = 0.1
+    blurred: float = 0.25
+    blurred_sizes: tuple[float, float] = (40.0, 140.0)
+    noise: float = 2.0
+    spliced: float = 0.5
+    spliced_examples: int = 50
+    whole_stages: float = 0.4
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExpertSettings:
+    """What the experts are, and how they are trained.
+
+    Attributes:
+        stages: How many.
+        first_step: Between the samples of the first stage.
+        last_step: The same for the last,
+        least_pixels: unless that is under so many pixels of a typical example, and would see nothing new.
+        side: Of the descriptor's grid, in samples.
+        cells: Along that side.
+        zooms: The multiples of its step at which an expert looks.
+        units: In its hidden layer.
+        landmarks: The most that get experts. The rest follow them through the shape model.
+        patches_per_example: What an expert learns from,
+        least_patches: but at least so many,
+        most_patches: and at most.
+        few_landmarks: Fewer experts than this share the patches of this many.
+        epochs: How often an expert sees each patch.
+        rate: Adam's highest.
+        decay: Of the weights.
+        inherited: After the first stage, this share of an expert's first weights is the coarser expert's,
+        later_patches: so that it needs only this share of the patches.
+    """
+
+    stages: int = 7
+    first_step: float = 1 / 42
+    last_step: float = 1 / 290
+    least_pixels: float = 0.45
+    side: int = 18
+    cells: int = 4
+    zooms: tuple[float, ...] = (1.0, 2.0)
+    units: int = 32
+    landmarks: int = MANY_LANDMARKS
+    patches_per_example: int = 32
+    least_patches: int = 4800
+    most_patches: int = 24000
+    few_landmarks: int = 14
+    epochs: int = 4
+    rate: float = 0.01
+    decay: float = 0.15
+    inherited: float = 0.7
+    later_patches: float = 0.6
+    augmentation: Augmentation = Augmentation()
+
+
+@dataclass(frozen=True, kw_only=True)
+class CascadeSettings:
+    """One preset."""
+
+    coarse: CoarseSettings = CoarseSettings()
+    experts: ExpertSettings = ExpertSettings()
+
+
+PRESETS: dict[Preset, CascadeSettings] = {
+    "fast": CascadeSettings(
+        coarse=CoarseSettings(steps=(1 / 20, 1 / 28, 1 / 40), starts=2000),
+        experts=ExpertSettings(
+            stages=4,
+            first_step=1 / 50,
+            last_step=1 / 200,
+            side=14,
+            zooms=(1.0,),
+            least_patches=3200,
+            most_patches=14000,
+        ),
+    ),
+    "default": CascadeSettings(),
+    "accurate": CascadeSettings(
+        coarse=CoarseSettings(steps=(1 / 18, 1 / 22, 1 / 27, 1 / 33, 1 / 40, 1 / 48), starts=12000),
+        experts=ExpertSettings(
+            stages=12, first_step=1 / 34, zooms=(1.0, 2.0, 4.0), units=64, least_patches=8000, most_patches=64000
+        ),
+    ),
+}
+
+
+def settings_for(preset: Preset, landmarks: int) -> CascadeSettings:
+    """A preset's settings. On dense outlines neighbours give each other context, so experts with one zoom do better."""
+    settings = PRESETS[preset]
+    if landmarks <= MANY_LANDMARKS:
+        return settings
+    experts = replace(settings.experts, landmarks=3 * settings.experts.units)
+    if preset != "fast":
+        stages, patches = round(1.5 * experts.stages + 0.1), round(1.5 * experts.least_patches)
+        experts = replace(experts, stages=stages, least_patches=patches, epochs=5, side=22, zooms=(1.0,))
+        experts = replace(experts, first_step=experts.first_step / 1.2, last_step=1 / 380)
+    return replace(settings, experts=experts)
