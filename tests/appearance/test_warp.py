@@ -53,7 +53,7 @@ def test_filters_match_scipy(shape):
 
 def test_arrays_that_disagree_are_refused(shape):
     warp = build_warp(shape.mean, 256, 0.1)
-    for change in ({"landmarks": warp.landmarks + 1}, {"starts": warp.starts + 1}, {"mask": warp.mask[1:]}):
+    for change in ({"corners": warp.corners + 1}, {"corners": None}, {"mask": warp.mask[1:]}):
         with pytest.raises(ValueError, match=r"warp|patch"):
             replace(warp, **change)
     with pytest.raises(ValueError, match="landmarks"):

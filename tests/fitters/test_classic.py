@@ -196,7 +196,7 @@ def test_wavelets_shrink_the_regression_and_keep_its_accuracy(heads, new_heads):
     assert 0.09 < sizes[1] / sizes[0] < 0.13
     assert from_boxes(packed, new_heads) < 1.25 * from_boxes(plain, new_heads)
     name, picture = packed.corrections[-1].maps()[2]
-    assert name == "x" and picture.shape == packed.ladder.levels[-1].warp.mask.shape
+    assert name == "x" and picture.shape == packed.levels[-1].warp.mask.shape
 
 
 def test_ftsm_brings_walkers_in_from_farther_than_aam():

@@ -1,6 +1,7 @@
 """Feature-texture similarity, after Fan and Sung (2000): how far a shape is from the edges, and from the texture."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from aamkit.appearance.example import Example
 from aamkit.appearance.model import MOST_EXAMPLES, AppearanceModel, sample_patch, thinned
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.appearance.warp import Warp
-from aamkit.core.checks import require, require_array, require_indices
+from aamkit.core.checks import require_array, require_indices
 from aamkit.core.component import component
 from aamkit.core.types import Array
 from aamkit.kernels import edges as kernels
@@ -51,25 +52,31 @@ class Features:
     """The points of a patch at which the examples show an edge.
 
     Attributes:
-        sites: (F, 3) int32: each point's index in the patch and on its canvas, and its kind of edge.
-        details: (F, 3) each point's sub-pixel x and y, and its weight in the measure.
+        pixels: (F,) int32, each point's pixel.
+        kinds: (F,) int32, its kind of edge: a column of `aamkit.kernels.edges.DIRECTIONS`.
+        shifts: (F, 2) where the edge usually lies, in pixels from the middle of its own.
+        weights: (F,) its weight in the measure.
         precisions: (F,) of the distance to its edge in the examples.
     """
 
-    sites: Array
-    details: Array
+    pixels: Array
+    kinds: Array
+    shifts: Array
+    weights: Array
     precisions: Array
 
     def __post_init__(self) -> None:
-        require_array("the feature points", self.sites, np.int32, None, 3)
-        require_array("the feature points' details", self.details, float, len(self.sites), 3)
-        require_array("the feature points' precisions", self.precisions, float, len(self.sites))
-        require_indices("the kinds of edge", self.sites[:, 2], WIDTH)
+        require_array("the feature points", self.pixels, np.int32, None)
+        require_array("the kinds of edge", self.kinds, np.int32, len(self.pixels))
+        require_array("the feature points' shifts", self.shifts, float, len(self.pixels), 2)
+        require_array("the feature points' weights", self.weights, float, len(self.pixels))
+        require_array("the feature points' precisions", self.precisions, float, len(self.pixels))
+        require_indices("the kinds of edge", self.kinds, WIDTH)
 
-    def require_patch(self, warp: Warp) -> None:
-        """Require that the points lie in the patch of a warp."""
-        require_indices("the feature points", self.sites[:, 0], len(warp))
-        require(np.array_equal(self.sites[:, 1], warp.on_canvas[self.sites[:, 0]]), "the feature points are misplaced")
+    def laid_out(self, warp: Warp) -> tuple[Array, Array]:
+        """The `sites` and `features` that `aamkit.kernels.edges.correspond` takes for the patch of a warp."""
+        sites = np.stack([self.pixels, warp.on_canvas[self.pixels], self.kinds], axis=1)
+        return sites.astype(np.int32), np.column_stack([self.shifts, self.weights])
 
 
 @component("feature-texture measure")
@@ -81,13 +88,17 @@ class Measure:
     features: Features
 
     def __post_init__(self) -> None:
-        self.features.require_patch(self.appearance.warp)
+        require_indices("the feature points", self.features.pixels, len(self.appearance.warp))
+
+    @cached_property
+    def _layout(self) -> tuple[Array, Array]:
+        return self.features.laid_out(self.appearance.warp)
 
     def compare(self, pyramid: Pyramid, points: Array, weights: Array | None = None) -> Difference:
         """The difference under (L, 2) points, with (P,) `weights` on the pixels of the patch."""
-        model, features = self.appearance, self.features
+        model = self.appearance
         (texture, grey, _), trust = model.sample(pyramid, points), model.trust(weights)
-        matches, structure = kernels.correspond(model.warp.grid, grey, features.sites, features.details, trust)
+        matches, structure = kernels.correspond(model.warp.grid, grey, *self._layout, trust)
         state = np.zeros(len(model.variances)), model.mean.copy()
         left = match(model.basis, model.kept, model.noise, trust, OUTLIER, texture, *state)[2]
         return Difference(structure, left, matches)
@@ -95,7 +106,7 @@ class Measure:
     def votes(self, difference: Difference, points: Array, weights: Array | None = None) -> Votes:
         """Where the correspondence map found at these points says that the landmarks belong."""
         trust = self.appearance.trust(weights)
-        field = kernels.pulls(self.features.sites, difference.matches, self.features.precisions, trust)
+        field = kernels.pulls(self._layout[0], difference.matches, self.features.precisions, trust)
         return Votes(*lump(self.appearance.warp.mesh, field, points))
 
 
@@ -129,15 +140,16 @@ def train_features(examples: list[Example], warp: Warp, allowed: Array | None = 
             chosen.append(pixel)
             if len(chosen) * PIXELS_PER_FEATURE >= len(candidates):
                 break
-    sites = np.stack([chosen, warp.on_canvas[chosen], gains[chosen].argmax(1)], axis=1).astype(np.int32)
+    kinds, weights = gains[chosen].argmax(1).astype(np.int32), gain[chosen].clip(min=1e-3).astype(float)
+    rough = Features(np.array(chosen, np.int32), kinds, np.zeros((len(chosen), 2)), weights, np.ones(len(chosen)))
 
-    details, ones = np.zeros((len(sites), 3)), np.ones(len(warp), np.float32)
-    matches = np.array([kernels.correspond(warp.grid, grey, sites, details, ones)[0] for grey in greys])
-    normals = DIRECTIONS[:2, sites[:, 2]].T
+    layout, ones = rough.laid_out(warp), np.ones(len(warp), np.float32)
+    matches = np.array([kernels.correspond(warp.grid, grey, *layout, ones)[0] for grey in greys])
+    normals = DIRECTIONS[:2, kinds].T
     along = matches[..., 2] * np.sign((matches[..., :2] * normals).sum(2))
     matched = matches[..., :2].any(2)
     near = matched / (1 + np.square(along))
     shift = (near * along).sum(0) / (near.sum(0) + 1e-9)
     variance = np.where(matched, np.square(along - shift), 1.0).mean(0)
-    details[:, :2], details[:, 2] = normals * shift[:, None], gain[chosen].clip(min=1e-3)
-    return Features(sites, details, warp.focus[chosen] / (variance + LEAST_VARIANCE))
+    shifts = np.ascontiguousarray(normals * shift[:, None])
+    return replace(rough, shifts=shifts, precisions=warp.focus[chosen] / (variance + LEAST_VARIANCE))

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from aamkit.appearance.example import Example
+from aamkit.appearance.incremental import Subspace
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.appearance.warp import Warp, WarpKind, build_warp
 from aamkit.appearance.wavelets import Wavelets, train_wavelets
@@ -179,6 +180,17 @@ class AppearanceModel:
         canvas, depth = np.zeros((*size[::-1], 4), np.uint8), np.full(size[::-1], np.inf, np.float32)
         paint_grid(canvas, depth, grid, self.picture(self.instance(parameters)))
         return canvas
+
+    def updated(self, texture: Array, weight: float, most: int | None = None) -> Self:
+        """This model after one more (D,) texture, by incremental PCA of its own mean and modes.
+
+        What it had learned keeps `1 - weight`, and the `most` largest modes stay. Lighting is not learned.
+        """
+        lighting, learned = self.basis[:LIGHTS], Subspace(self.mean, self.basis[LIGHTS:], self.variances[LIGHTS:])
+        learned = learned.updated(texture - (lighting @ (texture - self.mean)) @ lighting, weight, most)
+        modes = _orthonormal(np.concatenate([_lighting(self.warp, learned.mean), learned.modes]))[LIGHTS:]
+        variances = np.append(self.variances[:LIGHTS], learned.variances)
+        return replace(self, mean=learned.mean, modes=modes, variances=variances, wavelets=None)
 
     def extended(self, modes: Array, variances: Array) -> Self:
         """This model with further (E, D) modes, which are first made orthonormal to its basis and to each other."""

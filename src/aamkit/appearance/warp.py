@@ -38,40 +38,51 @@ class Warp:
         mask: (rows, columns) bool. A patch lists its P true pixels row by row; P is a multiple of WIDTH.
         origin: Where the mask's top-left pixel lies in the mean shape's frame.
         step: The distance between pixels in that frame, and so as a share of the object's size.
-        starts: For each block of WIDTH pixels, its first entry in `landmarks` and `weights`; then their length.
-        landmarks: (E,) uint32, the landmark of each entry.
-        weights: (E, WIDTH) float32, that landmark's weight in each pixel of the block.
-        offsets: (2, P) float32; zero within the triangles.
+        corners: (P, 3) int32, the landmarks of each pixel's triangle. None for a spline, where all of them count.
+        weights: Float32 (P, 3) or (P, L), the weight of each of those.
     """
 
     mean: Array
     mask: Array
     origin: tuple[float, float]
     step: float
-    starts: Array
-    landmarks: Array
+    corners: Array | None
     weights: Array
-    offsets: Array
 
     def __post_init__(self) -> None:
         require_array("the warp's shape", self.mean, float, None, 2)
         require_array("the patch's mask", self.mask, bool, None, None)
         count = int(np.count_nonzero(self.mask))
         require(count and not count % WIDTH and self.step > 0, "the patch is void")
-        require_array("the warp's blocks", self.starts, np.int32, count // WIDTH + 1)
-        require_array("the warp's landmarks", self.landmarks, np.uint32, None)
-        require_array("the warp's weights", self.weights, np.float32, len(self.landmarks), WIDTH)
-        require_array("the warp's offsets", self.offsets, np.float32, 2, count)
-        require_indices("the warp's blocks", self.starts, len(self.landmarks) + 1)
-        require_indices("the warp's landmarks", self.landmarks, len(self.mean))
+        if self.corners is not None:
+            require_array("the warp's triangles", self.corners, np.int32, count, 3)
+            require_indices("the warp's triangles", self.corners, len(self.mean))
+        each = len(self.mean) if self.corners is None else 3
+        require_array("the warp's weights", self.weights, np.float32, count, each)
 
     def __len__(self) -> int:
-        return int(self.offsets.shape[1])
+        return len(self.weights)
+
+    @cached_property
+    def offsets(self) -> Array:
+        """Float32 (2, P): from each pixel's weighted sum of the landmarks to itself; about zero within triangles."""
+        landmarks = self.mean if self.corners is None else self.mean[self.corners]
+        return np.ascontiguousarray((self.pixels - (self.weights[:, None] @ landmarks)[:, 0]).T, np.float32)
 
     @cached_property
     def mesh(self) -> Mesh:
-        """The weights, as kernels take them."""
-        return self.mean, self.starts, self.landmarks, self.weights, self.offsets, float(self.step)
+        """The weights, laid out for kernels."""
+        count, blocks = len(self.mean), len(self) // WIDTH
+        if self.corners is None:
+            keys, weights = np.arange(blocks * count), self.weights.reshape(blocks, WIDTH, count).mT.reshape(-1, WIDTH)
+        else:
+            pixels, sides = np.nonzero(self.weights)
+            keys, entries = np.unique(pixels // WIDTH * count + self.corners[pixels, sides], return_inverse=True)
+            weights = np.zeros((len(keys), WIDTH), np.float32)
+            np.add.at(weights, (entries, pixels % WIDTH), self.weights[pixels, sides])
+        starts, landmarks = np.searchsorted(keys // count, np.arange(blocks + 1)), keys % count
+        entries = starts.astype(np.int32), landmarks.astype(np.uint32), np.ascontiguousarray(weights)
+        return self.mean, *entries, self.offsets, float(self.step)
 
     @cached_property
     def _canvas(self) -> Array:
@@ -172,23 +183,14 @@ def build_warp(mean: Array, pixels: int, margin: float, kind: WarpKind = "affine
         shares[inside] = np.column_stack([two, 1 - two.sum(1)])
 
     chosen = np.sort(np.argsort(distance, kind="stable")[:count])
-    if kind == "spline" and mesh is not None:
-        weights = _spline_weights(mean, grid[chosen])
-    else:
-        weights = np.zeros((count, len(mean)))
-        np.add.at(weights, (np.arange(count)[:, None], corners[chosen]), shares[chosen])
-    offsets = np.ascontiguousarray((grid[chosen] - weights @ mean).T, np.float32)
-    blocks = weights.reshape(-1, WIDTH, len(mean)).transpose(0, 2, 1)
-    block, landmarks = np.nonzero(blocks.any(2))
-    starts = np.searchsorted(block, np.arange(len(blocks) + 1)).astype(np.int32)
-
     cells = np.stack(np.divmod(chosen, columns))
     first = cells.min(1)
     mask = np.zeros(np.ptp(cells, axis=1) + 1, bool)
     mask[tuple(cells - first[:, None])] = True
     left, top = (origin + step * first[::-1]).tolist()
-    entries = landmarks.astype(np.uint32), blocks[block, landmarks].astype(np.float32)
-    return Warp(mean, mask, (left, top), step, starts, *entries, offsets)
+    if kind == "spline" and mesh is not None:
+        return Warp(mean, mask, (left, top), step, None, _spline_weights(mean, grid[chosen]))
+    return Warp(mean, mask, (left, top), step, corners[chosen].astype(np.int32), shares[chosen].astype(np.float32))
 
 
 def _nearest_on_rim(mean: Array, rim: Array, grid: Array) -> tuple[Array, Array, Array]:
@@ -206,4 +208,4 @@ def _spline_weights(mean: Array, grid: Array) -> Array:
     """The (N, L) weights with which a thin-plate spline through the landmarks gives (N, 2) points."""
     from scipy.interpolate import RBFInterpolator
 
-    return np.asarray(RBFInterpolator(mean, np.eye(len(mean)), smoothing=SPLINE_SMOOTHING)(grid))
+    return np.ascontiguousarray(RBFInterpolator(mean, np.eye(len(mean)), smoothing=SPLINE_SMOOTHING)(grid), np.float32)

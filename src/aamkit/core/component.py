@@ -1,6 +1,7 @@
 """Marking the frozen dataclasses that a model file may hold."""
 
 from collections.abc import Callable
+from dataclasses import fields, is_dataclass
 from typing import Any, NamedTuple, TypeVar
 
 Class = TypeVar("Class", bound=type[Any])
@@ -31,8 +32,8 @@ def component(kind: str, version: int = 1, **stored_as: str) -> Callable[[Class]
     """
 
     def register(cls: Class) -> Class:
-        entries = {stored_as.get(name, name): name for name in cls.__match_args__}
-        COMPONENTS[cls] = Component(kind, version, entries)
+        names = [field.name for field in fields(cls) if field.init] if is_dataclass(cls) else cls._fields
+        COMPONENTS[cls] = Component(kind, version, {stored_as.get(name, name): name for name in names})
         return cls
 
     return register

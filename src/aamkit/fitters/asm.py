@@ -1,25 +1,24 @@
 """The Active Shape Model of Cootes, Taylor, Cooper and Graham (1995)."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
 import numpy as np
 
-from aamkit.appearance.model import MOST_EXAMPLES, thinned
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.checks import require, require_array, require_indices
 from aamkit.core.component import component
 from aamkit.core.types import Array
-from aamkit.fitters.driver import stiffnesses
-from aamkit.fitters.loop import Stage, Weights, needed
+from aamkit.fitters.classic import ClassicFitter, train_clusters, tuned_search
+from aamkit.fitters.loop import Stage, Weights
 from aamkit.fitters.options import MOST_ITERATIONS, check_positive, check_range
 from aamkit.fitters.protocol import TrainingSet
-from aamkit.fitters.views import starts_from, train_views
 from aamkit.kernels import profiles as kernels
 from aamkit.kernels.profiles import LENGTH, MIDDLE, REACH
-from aamkit.shape.model import ShapeModel, Votes
+from aamkit.kernels.simd import WIDTH
+from aamkit.shape.model import Votes
 from aamkit.shape.procrustes import as_complex, as_points
 
 # The spacing of a profile's samples at each level, as a share of the object's size.
@@ -29,10 +28,37 @@ LEVELS = {"fast": 3, "default": 4, "accurate": 5}
 ROWS = 7
 # An outline that bends by more than this many degrees has a corner there, and no normal.
 SHARPEST_BEND = 60.0
-# Added to each variance of a profile: always, and divided by the number of examples.
-LEAST_VARIANCE, UNSEEN_VARIANCE = 0.05, 1.0
 # Neighbouring landmarks err together, so that about this many count as one.
 CORRELATION = 1.5
+TEMPERATURES = (0.7, 1.0, 1.5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProfileSettings:
+    """How a landmark's profile model is learned. Lengths are in steps of the level.
+
+    Attributes:
+        samples: How many are taken of the examples, each as often as the others.
+        jitter: The deviation of a sample's landmarks from their labels.
+        radius: The places within this of the landmark are what it is told from.
+        tolerance: The deviation of the places that count as right.
+        bands: A sample's products with itself and with the next `bands - 1` have weights, beside the sample itself.
+        ridge: The penalty on the weights, in examples.
+        iterations: Of Newton's method.
+        landmarks: So many are learned at a time, which bounds the memory.
+    """
+
+    samples: int = 256
+    jitter: float = 0.15
+    radius: float = 4.0
+    tolerance: float = 0.3
+    bands: int = 2
+    ridge: float = 3.0
+    iterations: int = 3
+    landmarks: int = 48
+
+
+SETTINGS = ProfileSettings()
 
 
 @component("asm options")
@@ -61,20 +87,21 @@ class Profiles:
     Attributes:
         landmarks: (N, 3) int64: each landmark, and its neighbours on an outline. All three are the same for one that
             has no normal, and searches a disc with a cross of two profiles.
-        means: Float32 (V, N, F), where F is LENGTH for each profile.
-        whiteners: Float32 (V, N, F, F) inverse Cholesky factors of the covariances.
+        weights: Float32 (V, N, B, F) quadratic forms, as `aamkit.kernels.profiles.search` describes them. F is LENGTH
+            for each profile.
+        bias: Float32 (V, N).
     """
 
     landmarks: Array
-    means: Array
-    whiteners: Array
+    weights: Array
+    bias: Array
 
     def __post_init__(self) -> None:
         require_array("the profiles' landmarks", self.landmarks, np.int64, None, 3)
-        require(len(self.landmarks), "a set of profiles is empty")
+        require(len(self.landmarks) and self.weights.size, "a set of profiles is empty")
+        require_array("the profiles' bias", self.bias, np.float32, None, len(self.landmarks))
         length = _arms(self.landmarks) * LENGTH
-        require_array("the mean profiles", self.means, np.float32, None, len(self.landmarks), length)
-        require_array("the profiles' whiteners", self.whiteners, np.float32, *self.means.shape, length)
+        require_array("the profiles' weights", self.weights, np.float32, *self.bias.shape, None, length)
 
 
 def _arms(landmarks: Array) -> int:
@@ -93,75 +120,70 @@ def _sample(pyramid: Pyramid, landmarks: Array, points: Array, stride: complex, 
 
 
 @component("asm")
-@dataclass(frozen=True, eq=False)
-class AsmFitter:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AsmFitter(ClassicFitter):
     """Searches round each landmark for its profile, fits the shape to what it finds, and limits the shape.
 
     Attributes:
-        shape: The prior.
         steps: For each level, the spacing of a profile's samples as a share of the object's size.
         profiles: Of the landmarks with normals, and of those without.
-        views: (V, L, 2) moves that give further starts.
+        temperature: How many times too sure their scores are of new images.
         options: As it was trained with.
-        stiffness: Multiplies the weight of the shape prior.
     """
 
-    shape: ShapeModel
     steps: tuple[float, ...]
     profiles: tuple[Profiles, ...]
-    views: Array
+    temperature: float
     options: AsmOptions
-    stiffness: float = 1.0
 
     def __post_init__(self) -> None:
-        require_array("the views", self.views, float, None, *self.shape.mean.shape)
-        require(self.steps and all(len(each.means) == len(self.steps) for each in self.profiles), "a level is missing")
+        super().__post_init__()
+        require(self.steps and all(len(each.bias) == len(self.steps) for each in self.profiles), "a level is missing")
+        require(self.temperature > 0, "the profiles' temperature is not positive")
         for each in self.profiles:
             require_indices("the profiles' landmarks", each.landmarks, len(self.shape.mean))
 
-    @property
-    def finest(self) -> float:
-        """See `Fitter`."""
-        return self.steps[-1]
-
-    def stages(self, spread: float, fused: bool) -> Sequence[Stage]:
-        """See `Schedule`."""
-        iterations, stiffness = self.options.iterations, self.stiffness * CORRELATION
+    def level_stages(self) -> list[Stage]:
+        iterations, stiffness = self.options.iterations, self.search.stiffness * CORRELATION
         limit = partial(self.shape.limited, deviations=self.options.limit)
-        stages = [
-            Stage(partial(self._search, level), REACH * step, step, iterations, stiffness, limit=limit)
+        return [
+            Stage(partial(self._look, level), REACH * step, step, iterations, stiffness, limit=limit)
             for level, step in enumerate(self.steps)
         ]
-        return needed(stages, spread)
-
-    def starts(self, pyramid: Pyramid, start: Array, spread: float) -> Sequence[Array]:
-        """See `Schedule`."""
-        return starts_from(self.shape, self.views, start) if spread > REACH * self.steps[:2][-1] else ()
 
     def variants(self) -> Iterator[Iterator[Self]]:
-        """See `Fitter`."""
-        return stiffnesses(self)
+        yield from super().variants()
+        yield (replace(self, temperature=temperature) for temperature in TEMPERATURES)
 
-    def _search(self, level: int, pyramid: Pyramid, points: Array, weights: Weights | None) -> tuple[Votes, float]:
-        """Each landmark's best place, and the mean Mahalanobis distance where they are now."""
+    def _look(self, level: int, pyramid: Pyramid, points: Array, weights: Weights | None) -> tuple[Votes, float]:
+        """Each landmark's expected place, and the mean score where they are now."""
         stride = self.shape.pose(points)[0] * self.steps[level]
         trust = np.ones(len(points)) * (weights.points if weights else 1.0)
-        votes, cost = Votes(points.copy(), np.zeros((len(points), 2, 2))), 1e-6
+        votes, cost = Votes(points.copy(), np.zeros((len(points), 2, 2))), 0.0
         for each in self.profiles:
             found, strides = _sample(pyramid, each.landmarks, points, stride, ROWS)
-            cost += kernels.search(
-                found, each.means[level], each.whiteners[level], each.landmarks, strides, trust, *votes
-            )
-        return votes, cost / float(trust.sum() + 1e-6)
+            form = each.weights[level], each.bias[level], self.temperature
+            cost += kernels.search(found, *form, each.landmarks, strides, trust, *votes)
+        return votes, max(cost, 1e-6) / float(trust.sum() + 1e-6)
 
 
 def train_asm(training: TrainingSet, options: AsmOptions) -> AsmFitter:
     """Learn each landmark's profile at each level."""
     steps, landmarks = STEPS[: LEVELS[training.preset]], _neighbours(training.shape.mean, training.edges)
-    free = landmarks[:, 1] == landmarks[:, 2]
-    profiles = tuple(_learn(training, landmarks[kind], steps) for kind in (~free, free) if kind.any())
+    free, rng, profiles = landmarks[:, 1] == landmarks[:, 2], np.random.default_rng(training.seed), []
+    for alike in (landmarks[kind] for kind in (~free, free) if kind.any()):
+        parts = np.array_split(alike, -(-len(alike) // SETTINGS.landmarks))
+        levels = [zip(*(_learn(training, part, step, rng) for part in parts), strict=True) for step in steps]
+        weights, bias = zip(*(map(np.concatenate, level) for level in levels), strict=True)
+        profiles.append(Profiles(alike, np.array(weights, np.float32), np.array(bias, np.float32)))
     return AsmFitter(
-        training.shape, steps, profiles, train_views(training), options, getattr(training.tuned, "stiffness", 1.0)
+        shape=training.shape,
+        clusters=train_clusters(training),
+        search=tuned_search(training, trial_levels=min(3, len(steps) - 1)),
+        steps=steps,
+        profiles=tuple(profiles),
+        temperature=training.tuned.temperature if isinstance(training.tuned, AsmFitter) else 1.0,
+        options=options,
     )
 
 
@@ -180,24 +202,43 @@ def _neighbours(mean: Array, edges: tuple[tuple[int, int], ...]) -> Array:
     return landmarks
 
 
-def _learn(training: TrainingSet, landmarks: Array, steps: tuple[float, ...]) -> Profiles:
-    """The mean and covariance of the profiles at the points that were labelled."""
-    examples, means, whiteners = thinned(training.examples, MOST_EXAMPLES), [], []
-    known = np.array([each.known[landmarks[:, 0]] for each in examples]).T[:, None]
-    counts = known.sum(2, keepdims=True).clip(min=1)
-    for step in steps:
-        found = [
-            _sample(each.pyramid, landmarks, each.points, training.shape.pose(each.points)[0] * step, 1)[0][
-                :, 0, :, MIDDLE
-            ].copy()
-            for each in examples
-        ]
-        samples = np.stack(found, axis=2)
-        mean = (samples * known).sum(2, keepdims=True) / counts
-        deviations = (samples - mean) * known
-        covariance = deviations @ deviations.mT / counts + (LEAST_VARIANCE + UNSEEN_VARIANCE / counts) * np.eye(
-            mean.shape[1]
-        )
-        means.append(mean[..., 0])
-        whiteners.append(np.linalg.inv(np.linalg.cholesky(covariance)))
-    return Profiles(landmarks, np.array(means, np.float32), np.array(whiteners, np.float32))
+def _learn(training: TrainingSet, landmarks: Array, step: float, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The (N, B, F) weights and (N,) bias that tell the profiles at N labelled points from those at places nearby."""
+    rows, found = 1 if _arms(landmarks) == 1 else ROWS, []
+    distances = np.hypot((np.arange(WIDTH) - MIDDLE) / (2 if rows == 1 else 1), np.arange(rows)[:, None] - rows // 2)
+    near, examples = distances <= SETTINGS.radius, training.examples
+    chosen = [examples[i * len(examples) // SETTINGS.samples] for i in range(SETTINGS.samples)]
+    for each in chosen:
+        stride = training.shape.pose(each.points)[0] * step
+        points = each.points + rng.normal(0, SETTINGS.jitter * abs(stride), each.points.shape)
+        stride *= np.exp(complex(*rng.normal(0, SETTINGS.jitter / 2, 2)))
+        found.append(_sample(each.pyramid, landmarks, points, stride, rows)[0].mT[:, near])
+    counts = np.array([each.known[landmarks[:, 0]] for each in chosen]).T * min(len(examples) / len(chosen), 1)
+    right = np.exp(-0.5 * np.square(distances[near] / SETTINGS.tolerance))
+    right, weights, bias = np.asarray(right / right.sum(), np.float32), [], []
+    for profiles, count in zip(np.stack(found, axis=1), counts.astype(np.float32), strict=True):
+        length = profiles.shape[2]
+        terms = np.zeros((*profiles.shape[:2], 1 + SETTINGS.bands, length), np.float32)
+        terms[:, :, 0] = profiles
+        for d in range(SETTINGS.bands):
+            terms[:, :, 1 + d, : length - d] = profiles[..., : length - d] * profiles[..., d:]
+        form = -2 * _conditional_logit(terms.reshape(*terms.shape[:2], -1), right, count)
+        # As a Mahalanobis distance would, the right place scores 1 for each sample of the profile on average.
+        bias.append(length - count @ (right @ terms.reshape(*terms.shape[:2], -1) @ form) / (count.sum() + 1e-9))
+        weights.append(form.reshape(-1, length))
+    return np.array(weights), np.array(bias)
+
+
+def _conditional_logit(terms: Array, right: Array, counts: Array) -> Array:
+    """The (T,) weights under which a softmax over the C places of (S, C, T) samples best gives (C,) probabilities."""
+    flat, weights = terms.reshape(-1, terms.shape[2]), np.zeros(terms.shape[2], np.float32)
+    for _ in range(SETTINGS.iterations):
+        scores = (flat @ weights).reshape(terms.shape[:2])
+        shares = np.exp(scores - scores.max(1, keepdims=True))
+        shares /= shares.sum(1, keepdims=True)
+        slope = ((right - shares) * counts[:, None]).ravel() @ flat - SETTINGS.ridge * weights
+        rooted, means = flat * np.sqrt(shares * counts[:, None]).reshape(-1, 1), (shares[:, None] @ terms)[:, 0]
+        hessian = rooted.T @ rooted - means.T * counts @ means + SETTINGS.ridge * np.eye(len(weights))
+        # Whole steps overshoot from the start, where every place is as likely as the others.
+        weights += 0.7 * np.linalg.solve(hessian, slope)
+    return weights

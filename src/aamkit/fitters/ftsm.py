@@ -1,9 +1,7 @@
 """Hill-climbing on the feature-texture similarity measure, after Fan and Sung (2000)."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Self
 
 import cv2
 import numpy as np
@@ -12,32 +10,33 @@ from aamkit.appearance.measure import Features, Measure, edge_distances, train_f
 from aamkit.appearance.model import sample_patch
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.appearance.warp import Warp, build_warp
-from aamkit.core.checks import require, require_array
+from aamkit.core.checks import require, require_indices
 from aamkit.core.component import component
 from aamkit.core.types import Array
-from aamkit.fitters.driver import stiffnesses
-from aamkit.fitters.ladder import Ladder, Rung, train_ladder
-from aamkit.fitters.loop import Stage, Weights, needed
+from aamkit.fitters.classic import train_clusters, tuned_search
+from aamkit.fitters.loop import Stage, Weights
 from aamkit.fitters.options import MOST_ITERATIONS, MOST_MODES, check_range
 from aamkit.fitters.protocol import TrainingSet
-from aamkit.fitters.views import starts_from, train_views
+from aamkit.fitters.texture import REACH, Resolution, TextureFitter, train_levels
 from aamkit.kernels.simd import WIDTH
 from aamkit.shape.model import ShapeModel, Votes
 from aamkit.shape.procrustes import as_complex, as_points
 
-# The pixels and the margin of each level's patch.
-PATCHES = ((512, 0.18), (1280, 0.1), (2560, 0.06), (5120, 0.04), (10240, 0.03))
+RESOLUTIONS = (
+    Resolution(pixels=512, margin=0.18),
+    Resolution(pixels=1280, margin=0.1),
+    Resolution(pixels=2560, margin=0.06),
+    Resolution(pixels=5120, margin=0.04),
+    Resolution(pixels=10240, margin=0.03),
+)
 LEVELS = {"fast": 2, "default": 4, "accurate": 5}
-# A level comes in from this many of its pixels away.
-REACH = 1.5
 # A correspondence map understates a move, as points that are far off find no edge or a wrong one.
 SHARES = (1.5, 0.6)
 # Neighbouring feature points err together, so that about this many count as one.
 CORRELATION = 2.5
-# The survey slides the feature points this share of the object's size each way, in a patch of so many pixels.
-SURVEY_REACH, SURVEY_PIXELS = 0.4, 2560
-# It takes the feature points that lie this near to the landmarks' hull, and puts forward so many of the best places.
-SURVEY_MARGIN, SURVEY_PLACES = 0.08, 3
+# The chamfer search reaches this share of the object's size each way, in a patch of so many pixels. It uses the
+# feature points within the margin of the landmarks' hull.
+CHAMFER_REACH, CHAMFER_PIXELS, CHAMFER_MARGIN = 0.4, 2560, 0.08
 
 
 @component("ftsm options")
@@ -62,119 +61,104 @@ class FtsmOptions:
         check_range("iterations", self.iterations, 1, MOST_ITERATIONS)
 
 
-@component("survey")
+@component("chamfer search")
 @dataclass(frozen=True, eq=False)
-class Survey:
-    """The structural difference alone, for every shift of a shape within a wide patch."""
+class ChamferSearch:
+    """Chamfer matching: the structural difference alone, for every shift of a shape within a wide patch.
+
+    Attributes:
+        warp: Of that patch.
+        features: In it.
+        scales: The sizes at which each shape is tried.
+        places: How many of the best go on.
+    """
 
     warp: Warp
     features: Features
+    scales: tuple[float, ...] = (0.92, 1.0, 1.08)
+    places: int = 8
 
     def __post_init__(self) -> None:
-        self.features.require_patch(self.warp)
-        small = len(self.features.sites) <= len(self.warp) <= SURVEY_PIXELS
-        require(small and SURVEY_REACH / self.warp.step < SURVEY_PIXELS**0.5, "the survey's patch is too fine")
+        require_indices("the feature points", self.features.pixels, len(self.warp))
+        small = len(self.features.pixels) <= len(self.warp) <= CHAMFER_PIXELS
+        require(small and CHAMFER_REACH / self.warp.step < CHAMFER_PIXELS**0.5, "the chamfer search is too fine")
 
     @cached_property
     def _shifts(self) -> tuple[Array, Array]:
         """The (S, S) shifts as x + iy in the mean's frame, and (S, S, F) where each puts the features."""
-        reach = round(SURVEY_REACH / self.warp.step)
+        reach = round(CHAMFER_REACH / self.warp.step)
         shifts = np.moveaxis(np.indices((2 * reach + 1,) * 2)[::-1] - reach, 0, 2) * self.warp.step
-        pixels = self.warp.nearest(self.warp.pixels[self.features.sites[:, 0]] + shifts[:, :, None])
-        return as_complex(shifts), self.warp.on_canvas[pixels] * WIDTH + self.features.sites[:, 2]
+        pixels = self.warp.nearest(self.warp.pixels[self.features.pixels] + shifts[:, :, None])
+        return as_complex(shifts), self.warp.on_canvas[pixels] * WIDTH + self.features.kinds
 
-    def places(self, shape: ShapeModel, pyramid: Pyramid, starts: list[Array]) -> list[Array]:
-        """The shifted starts whose feature points lie nearest to edges."""
+    def best(self, shape: ShapeModel, pyramid: Pyramid, starts: list[Array]) -> list[Array]:
+        """The scaled and shifted starts whose feature points lie nearest to edges."""
         (shifts, lookup), found = self._shifts, list[tuple[float, int, complex]]()
+        starts = [start + (scale - 1) * (start - start.mean(0)) for start in starts for scale in self.scales]
         for index, start in enumerate(starts):
             field = edge_distances(self.warp, sample_patch(self.warp, "intensity", pyramid, start).grey)
-            lengths = field.take(lookup) @ self.features.details[:, 2].astype(np.float32)
-            lowest = (lengths <= cv2.erode(lengths, np.ones((5, 5), np.uint8))) & (abs(shifts) <= SURVEY_REACH)
+            lengths = field.take(lookup) @ self.features.weights.astype(np.float32)
+            lowest = (lengths <= cv2.erode(lengths, np.ones((5, 5), np.uint8))) & (abs(shifts) <= CHAMFER_REACH)
             found += zip(lengths[lowest].tolist(), [index] * int(lowest.sum()), shifts[lowest].tolist(), strict=True)
         found.sort(key=lambda place: (place[0], abs(place[2])))
-        return [
-            starts[i] + as_points(np.array(shape.pose(starts[i])[0] * shift)) for _, i, shift in found[:SURVEY_PLACES]
-        ]
+        return [starts[i] + as_points(np.array(shape.pose(starts[i])[0] * by)) for _, i, by in found[: self.places]]
 
 
 @component("ftsm")
-@dataclass(frozen=True, eq=False)
-class FtsmFitter:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FtsmFitter(TextureFitter):
     """Climbs along the correspondence map, projected into the eigenshape space, while the measure falls.
 
     Attributes:
-        shape: The eigenshape space, and the prior in it.
-        ladder: The eigen-textures at each level, under a thin-plate spline warp.
-        features: The feature points at each level.
-        survey: Brings a far start in.
-        views: (V, L, 2) moves that give further starts.
+        features: The feature points at each level, whose eigen-textures lie under a thin-plate spline warp.
+        chamfer: Brings a far start in.
         options: As it was trained with.
-        stiffness: Multiplies the weight of the shape prior.
     """
 
-    shape: ShapeModel
-    ladder: Ladder
     features: tuple[Features, ...]
-    survey: Survey
-    views: Array
+    chamfer: ChamferSearch
     options: FtsmOptions
-    stiffness: float = 1.0
 
     def __post_init__(self) -> None:
-        require_array("the views", self.views, float, None, *self.shape.mean.shape)
-        self.ladder.require_shape(self.shape)
-        require(self.survey.warp.mean.shape == self.shape.mean.shape, "the survey is not of the model's shape")
-        require(len(self.measures) == len(self.features), "the feature points are not those of the levels")
+        super().__post_init__()
+        require(self.chamfer.warp.mean.shape == self.shape.mean.shape, "the chamfer search is of another shape")
+        require(self.measures, "the feature points are not those of the levels")
 
     @cached_property
     def measures(self) -> list[Measure]:
         """The measure at each level."""
-        return [Measure(*level) for level in zip(self.ladder.levels, self.features, strict=True)]
+        return [Measure(*level) for level in zip(self.levels, self.features, strict=True)]
 
-    @property
-    def finest(self) -> float:
-        """See `Fitter`."""
-        return self.ladder.levels[-1].finest
-
-    def stages(self, spread: float, fused: bool) -> Sequence[Stage]:
-        """See `Schedule`."""
-        iterations, stiffness = self.options.iterations, self.stiffness * CORRELATION
-        stages = [
+    def level_stages(self) -> list[Stage]:
+        iterations, stiffness = self.options.iterations, self.search.stiffness * CORRELATION
+        return [
             Stage(partial(self._look, i), REACH * level.finest, level.finest, iterations, stiffness, SHARES)
-            for i, level in enumerate(self.ladder.levels)
+            for i, level in enumerate(self.levels)
         ]
-        return needed(stages, spread)
 
-    def starts(self, pyramid: Pyramid, start: Array, spread: float) -> Sequence[Array]:
-        """See `Schedule`."""
-        if spread <= REACH * self.ladder.levels[:2][-1].finest:
-            return ()
-        views = starts_from(self.shape, self.views, start)
-        return views + self.survey.places(self.shape, pyramid, [start, *views])
+    def further_starts(self, pyramid: Pyramid, start: Array) -> list[Array]:
+        """The clusters' shapes where the start is, and wherever the chamfer search finds their edges."""
+        shapes = super().further_starts(pyramid, start)
+        return shapes + self.chamfer.best(self.shape, pyramid, [start, *shapes])
 
-    def _look(self, level: int, pyramid: Pyramid, points: Array, weights: Weights | None) -> tuple[Votes, float]:
-        measure, trust = self.measures[level], self.ladder.trust(level, weights)
+    def _look(self, index: int, pyramid: Pyramid, points: Array, weights: Weights | None) -> tuple[Votes, float]:
+        measure, trust = self.measures[index], self.trust(index, weights)
         difference = measure.compare(pyramid, points, trust)
         return measure.votes(difference, points, trust), difference.total
-
-    def variants(self) -> Iterator[Iterator[Self]]:
-        """See `Fitter`."""
-        return stiffnesses(self)
-
-    def extended(self, modes: Array, variances: Array) -> Self:
-        """With further (E, D) orthonormal modes of the model's own appearance."""
-        return replace(self, ladder=self.ladder.extended(modes, variances))
 
 
 def train_ftsm(training: TrainingSet, options: FtsmOptions) -> FtsmFitter:
     """Learn the eigen-textures and the feature points at each level."""
-    shape, examples = training.shape, training.examples
-    rungs = [Rung(pixels, options.texture_modes, margin) for pixels, margin in PATCHES[: LEVELS[training.preset]]]
-    ladder = train_ladder(training, rungs, "spline")
-    features = tuple(train_features(examples, level.warp) for level in ladder.levels)
-    wide = build_warp(shape.mean, SURVEY_PIXELS, SURVEY_REACH + SURVEY_MARGIN)
-    survey = Survey(wide, train_features(examples, wide, np.hypot(*wide.offsets) <= SURVEY_MARGIN))
-    if options.shape_modes is not None:
-        shape = shape.truncated(options.shape_modes)
-    stiffness = getattr(training.tuned, "stiffness", 1.0)
-    return FtsmFitter(shape, ladder, features, survey, train_views(training), options, stiffness)
+    shape, examples, count = training.shape, training.examples, LEVELS[training.preset]
+    levels = train_levels(training, [replace(r, modes=options.texture_modes) for r in RESOLUTIONS[:count]], "spline")
+    wide = build_warp(shape.mean, CHAMFER_PIXELS, CHAMFER_REACH + CHAMFER_MARGIN)
+    return FtsmFitter(
+        shape=shape if options.shape_modes is None else shape.truncated(options.shape_modes),
+        clusters=train_clusters(training, most=8, least_apart=0.025),
+        search=tuned_search(training, trial_levels=3),
+        levels=levels,
+        patch=training.appearance.warp,
+        features=tuple(train_features(examples, level.warp) for level in levels),
+        chamfer=ChamferSearch(wide, train_features(examples, wide, np.hypot(*wide.offsets) <= CHAMFER_MARGIN)),
+        options=options,
+    )

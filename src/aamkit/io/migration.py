@@ -39,7 +39,7 @@ KINDS = {
     "ShapeModel": "shape",
     "Structure": "3d shape",
     "Summary": "summary",
-    "Survey": "survey",
+    "Survey": "chamfer search",
     "Suspect": "suspect",
     "Verifier": "verifier",
     "Warp": "warp",
@@ -76,11 +76,60 @@ def _cascade(old: Entries) -> None:
             experts[name] = experts[name][skipped:]
 
 
+def _warp(old: Entries) -> None:
+    """The weights were listed for each block of 16 pixels and each landmark that moves it."""
+    starts, count = old.pop("starts"), len(old["mean"])
+    blocks = np.zeros((old.pop("offsets").shape[1] // 16, count, 16), np.float32)
+    blocks[np.searchsorted(starts, np.arange(len(old["weights"])), "right") - 1, old.pop("landmarks")] = old["weights"]
+    weights = blocks.mT.reshape(-1, count)
+    old["corners"], old["weights"] = None, weights
+    if count > 3 >= np.count_nonzero(weights, axis=1).max():
+        old["corners"] = np.argsort(weights == 0, axis=1, kind="stable")[:, :3].astype(np.int32)
+        old["weights"] = np.take_along_axis(weights, old["corners"], 1)
+
+
+def _features(old: Entries) -> None:
+    """Two tables held the points as a kernel took them."""
+    (old["pixels"], _, old["kinds"]), details = old.pop("sites").T, old.pop("details")
+    old["shifts"], old["weights"] = details[:, :2], details[:, 2]
+
+
+def _profiles(old: Entries) -> None:
+    """A profile's score was its Mahalanobis distance from a mean, which is a quadratic form with every band."""
+    means, whiteners = old.pop("means").astype(float)[..., None], old.pop("whiteners").astype(float)
+    form, length = whiteners.mT @ whiteners, means.shape[2]
+    weights = np.zeros((*means.shape[:2], 1 + length, length), np.float32)
+    weights[:, :, 0] = -2 * (form @ means)[..., 0]
+    for d in range(length):
+        weights[:, :, 1 + d, : length - d] = (2 if d else 1) * form.diagonal(d, 2, 3)
+    old["weights"], old["bias"] = weights, (means.mT @ form @ means)[..., 0, 0].astype(np.float32)
+
+
+def _classic(old: Entries) -> None:
+    """The levels were a component of their own, and the settings of the search were constants."""
+    if "ladder" in old:
+        old |= old.pop("ladder")[1]
+    if "profiles" in old:
+        old["temperature"] = 3.0
+    if "survey" in old:
+        old["chamfer"] = old.pop("survey")
+        old["chamfer"][1].update(places=3, scales=[1.0])
+    old["clusters"] = old.pop("views")
+    old["search"] = "search settings", {"stiffness": old.pop("stiffness"), "trial_levels": 2, "penalty": 0.0}
+
+
 CHANGES: dict[str, Callable[[Entries], None]] = {
+    "AamFitter": _classic,
+    "AsmFitter": _classic,
     "Cascade": _cascade,
     "Coarse": _coarse,
     "Experts": _experts,
+    "Features": _features,
+    "FtsmFitter": _classic,
+    "Profiles": _profiles,
+    "RegressionFitter": _classic,
     "ShapeModel": _shape,
+    "Warp": _warp,
 }
 
 

@@ -14,7 +14,10 @@ from aamkit.kernels.pyramid import level_for, sample_lanes
 from aamkit.kernels.simd import WIDTH, kernel, load, splat, sqrt, store, total, where_positive
 
 Mesh: TypeAlias = tuple[Array, Array, Array, Array, Array, float]
-"""The `mean`, `starts`, `landmarks`, `weights`, `offsets` and `step` of a warp."""
+"""A warp's mean shape, its weights as `starts`, `landmarks` and `weights`, its offsets and its step.
+
+Block b of WIDTH pixels has the entries from `starts[b]` to `starts[b + 1]`: each a landmark, and its WIDTH weights.
+"""
 Grid: TypeAlias = tuple[Array, int, Array]
 """Strips, the length of a canvas row, and (2, P) tables: 1 / the blur of ones, and 1 for pixels off the rim.
 

@@ -1,4 +1,4 @@
-"""Gradient profiles across landmarks, and the Mahalanobis search among them.
+"""Gradient profiles across landmarks, and the search among them.
 
 The places that a landmark tries lie in rows of WIDTH, one to a lane, with the landmark itself at lane MIDDLE of the
 middle row. One that has a normal tries a single row along it, at half steps, with one profile. One that has none tries
@@ -20,8 +20,6 @@ MIDDLE = WIDTH // 2
 GRAIN = 2.0
 # The deviation, in steps, of where a landmark is believed to be before its search.
 REACH = 2.0
-# The samples of a profile are not Gaussian, which makes their distances this many times too sure.
-TEMPERATURE = 3.0
 # No search is surer than this variance, in steps squared. Along an outline it says only this much.
 SUREST, SLIDING = 0.1, 9.0
 # A place whose score is this much worse than the best has no weight to speak of.
@@ -69,8 +67,9 @@ def profiles(pixels: Array, levels: Array, points: Array, strides: Array, arms: 
 @kernel
 def search(
     found: Array,
-    means: Array,
-    whiteners: Array,
+    weights: Array,
+    bias: Array,
+    temperature: float,
     landmarks: Array,
     strides: Array,
     trust: Array,
@@ -81,28 +80,29 @@ def search(
 
     Args:
         found: The `profiles` of N landmarks.
-        means: Float32 (N, F) of their models.
-        whiteners: Float32 (N, F, F) lower triangles that turn deviations into independent unit ones.
+        weights: Float32 (N, B, F). A profile x scores `weights[0] @ x`, plus `weights[1 + d] @ (x[:-d] * x[d:])` for
+            each distance d from 0, plus the bias. That is twice a negative log likelihood.
+        bias: Float32 (N,).
+        temperature: Divides the scores.
         landmarks: (N, 1 or more), of which the first column has their indices.
         strides: As for `profiles`.
-        trust: (L,) multiplies each precision, and each squared distance in the cost.
+        trust: (L,) multiplies each precision, and each score in the cost.
         votes: The points round which the profiles were taken.
         precision: (L, 2, 2).
     """
     rows, length, cost = found.shape[1], found.shape[2], 0.0
-    spacing, deviations = 0.5 if length == LENGTH else 1.0, np.empty((length, WIDTH), np.float32)
+    spacing = 0.5 if length == LENGTH else 1.0
     along, scores = (load(LANE, 0) - MIDDLE) * spacing, np.empty(rows * WIDTH, np.float32)
     for i in range(len(found)):
         for row in range(rows):
-            distance = splat(0)
-            for j in range(length):
-                store(deviations, (j, 0), load(found, (i, row, j, 0)) - means[i, j])
-                white = splat(0)
-                for k in range(j + 1):
-                    white += whiteners[i, j, k] * load(deviations, (k, 0))
-                distance += white * white
+            distance = splat(bias[i])
+            for k in range(length):
+                factor = splat(weights[i, 0, k])
+                for d in range(min(weights.shape[1] - 1, length - k)):
+                    factor += weights[i, 1 + d, k] * load(found, (i, row, k + d, 0))
+                distance += factor * load(found, (i, row, k, 0))
             away = (along * along + (row - rows // 2) ** 2) * (1 / REACH**2)
-            store(scores, row * WIDTH, distance * (1 / TEMPERATURE) + away)
+            store(scores, row * WIDTH, distance * (1 / temperature) + away)
         least, mass, x, y, xx, xy, yy = scores[0], 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
         for score in scores:
             least = min(least, score)
@@ -121,5 +121,5 @@ def search(
         votes[own, 0], votes[own, 1] = votes[own, 0] + u * x - v * y, votes[own, 1] + v * x + u * y
         precision[own, 0, 0], precision[own, 1, 1] = yy * scale, xx * scale
         precision[own, 0, 1] = precision[own, 1, 0] = -xy * scale
-        cost += trust[own] * scores[rows // 2 * WIDTH + MIDDLE] * TEMPERATURE / length
+        cost += trust[own] * scores[rows // 2 * WIDTH + MIDDLE] * temperature / length
     return cost
