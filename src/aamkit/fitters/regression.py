@@ -181,7 +181,7 @@ def _learn(
 ) -> Correction:
     """Displace the examples by known amounts, and regress those on the residuals."""
     level, motions = combined.appearance, motions_of(combined)
-    count = settings.displacements // (2 if training.draft else 1)
+    count = round(settings.displacements * training.effort)
     # No parameter is displaced by more than it varies.
     pixels = np.full(len(motions), settings.deformation)
     pixels[[POSE.index("x"), POSE.index("y")]] = settings.shift
