@@ -1,3 +1,5 @@
+import functools
+import io
 import signal
 import subprocess
 import sys
@@ -6,8 +8,10 @@ import warnings
 import numba
 import pytest
 import typer
+from rich.console import Console
 
-from aamkit.cli.console import compilation_notice, plain_failures, say, show_table
+from aamkit.cli import console
+from aamkit.cli.console import compilation_notice, plain_failures, progress_bar, say, show_table
 from aamkit.core.errors import AamkitWarning, LabelError
 
 
@@ -58,3 +62,27 @@ def test_compilation_is_announced_once(capsys):
     with compilation_notice():
         assert numba.njit(lambda: 1)() + numba.njit(lambda: 2)() == 3
     assert capsys.readouterr().err.count("Compiling") == 1
+
+
+def test_a_terminal_shows_the_kernel_that_is_being_compiled_below_the_work(monkeypatch):
+    terminal = Console(file=io.StringIO(), force_terminal=True, force_interactive=True)
+    monkeypatch.setattr(console, "_console", lambda stderr: terminal)
+    monkeypatch.setattr(console, "_display", functools.cache(console._display.__wrapped__))
+    shown = []
+
+    def probe():
+        pass
+
+    @numba.extending.overload(probe)
+    def while_compiling():
+        shown.append([task.description for task in console._display().tasks])
+        return lambda: None
+
+    def slow_kernel():
+        probe()
+
+    with compilation_notice(), progress_bar() as progress:
+        progress("Fitting", 0.5)
+        numba.njit(slow_kernel)()
+    assert shown[0] == ["Fitting", "Compiling kernel 1: slow_kernel"]
+    assert not console._display().live.is_started

@@ -1,3 +1,4 @@
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -246,6 +247,17 @@ def test_joined_recordings_that_start_between_key_frames_keep_time_going(tmp_pat
 def test_other_files_are_refused(text, content):
     with pytest.raises(VideoError, match=r"clip\.mp4"):
         list(read_frames(text("clip.mp4", content)))
+
+
+def test_a_playlist_never_reaches_the_network(text):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"http://127.0.0.1:{server.getsockname()[1]}/a.ts"
+        path = text("a.m3u8", f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{address}\n#EXT-X-ENDLIST\n")
+        with pytest.raises(VideoError):
+            list(read_frames(path))
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
 
 
 def test_a_folder_is_read_in_natural_order_up_to_a_bad_frame(tmp_path, text):

@@ -9,7 +9,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,7 @@ from aamkit.core.errors import AamkitError, AamkitWarning
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.progress import Progress as Display
 
     from aamkit.core.types import Progress
 
@@ -64,19 +65,8 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 @contextmanager
 def progress_bar() -> Iterator["Progress"]:
     """A function to call with what is being done and the share that is finished. It draws only on a terminal."""
-    from rich import progress as bars
-
-    console = _console(stderr=True)
-    columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TimeRemainingColumn()
-    # Results are lifted above the bar only if they too go to the terminal.
-    modes: dict[str, Any] = {
-        "transient": True,
-        "disable": not console.is_terminal,
-        "redirect_stdout": sys.stdout.isatty(),
-    }
-    with bars.Progress(*columns, console=console, **modes) as bar:
-        task = bar.add_task("", total=1.0)
-        yield lambda doing, share: bar.update(task, description=_printable(doing), completed=share)
+    with _line_of_progress(total=1.0) as show:
+        yield show
 
 
 @contextmanager
@@ -103,20 +93,54 @@ def plain_failures() -> Iterator[None]:
 
 @contextmanager
 def compilation_notice() -> Iterator[None]:
-    """Say so, once, if a kernel has to be compiled."""
+    """Say so, once, if kernels have to be compiled, and on a terminal show each as its turn comes."""
     from numba.core import event
 
-    tell = cache(lambda: note("Compiling for this machine. That is done once, and takes up to half a minute."))
-
     class Notice(event.Listener):  # type: ignore[misc]
-        def on_start(self, _: object) -> None:
-            tell()
+        depth = count = 0  # Numba compiles on one thread at a time, and a kernel's callees inside it.
+
+        def on_start(self, started: Any) -> None:
+            if not self.count:
+                note("Compiling for this machine. That is done once.")
+            if not self.depth:
+                self.count += 1
+                name = started.data["dispatcher"].py_func.__name__
+                line.enter_context(_line_of_progress(total=None))(f"Compiling kernel {self.count}: {name}", 0)
+            self.depth += 1
 
         def on_end(self, _: object) -> None:
-            pass
+            self.depth -= 1
+            if not self.depth:
+                line.close()
 
-    with event.install_listener("numba:compile", Notice()):
+    with ExitStack() as line, event.install_listener("numba:compile", Notice()):
         yield
+
+
+@contextmanager
+def _line_of_progress(total: float | None) -> Iterator["Progress"]:
+    """A line of the one display that all work in progress shares. Without a total, its bar only pulses."""
+    if not _console(stderr=True).is_terminal:
+        yield lambda doing, share: None
+        return
+    display = _display()
+    task = display.add_task("", total=total)
+    display.start()
+    try:
+        yield lambda doing, share: display.update(task, description=_printable(doing), completed=share)
+    finally:
+        display.remove_task(task)
+        if not display.tasks:
+            display.stop()
+
+
+@cache
+def _display() -> "Display":
+    from rich import progress as bars
+
+    columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TimeRemainingColumn()
+    # Results are lifted above the bars only if they too go to the terminal.
+    return bars.Progress(*columns, console=_console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty())
 
 
 @contextmanager

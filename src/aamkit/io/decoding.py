@@ -37,7 +37,7 @@ FRAME_A_PACKET = ("h264", "hevc", "vp9", "av1", "mpeg1video", "mpeg2video", "mpe
 PLACEHOLDER_BYTES = 19  # MPEG-4 marks a repeated frame with a packet as small as this, which gives no picture.
 H264_IDR = re.compile(b"\0\0\1[\x25\x45\x65]")
 KEPT_PICTURES = 8  # Threads that share a video ask for its frames slightly out of order.
-# Before version 19, which needs Python 3.12, PyAV must be told to open a video whose tags are not UTF-8.
+# Before version 19, PyAV must be told to open a video whose tags are not UTF-8.
 ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 _thread = threading.local()
