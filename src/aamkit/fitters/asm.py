@@ -50,10 +50,10 @@ class ProfileSettings:
 
     samples: int = 256
     jitter: float = 0.15
-    radius: float = 4.0
+    radius: float = 5.0
     tolerance: float = 0.3
-    bands: int = 2
-    ridge: float = 3.0
+    bands: int = 4
+    ridge: float = 1.5
     iterations: int = 3
     landmarks: int = 48
 

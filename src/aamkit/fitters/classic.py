@@ -20,7 +20,7 @@ from aamkit.shape.model import ShapeModel, Votes
 from aamkit.shape.procrustes import align, as_complex, as_points, bounding_box
 
 # What held-out images choose from. The tightest anchor all but keeps the start, for images that say nothing.
-STIFFNESSES, ANCHORS = (0.5, 1.0, 2.0, 4.0), (None, 0.06, 0.025, 0.005)
+STIFFNESSES, ANCHORS = (0.25, 0.5, 1.0, 2.0, 4.0), (None, 0.06, 0.025, 0.005)
 # A start this near to the mean shape, as a share of its size, is the mean shape.
 SHAPELESS = 0.005
 CLUSTERING_ROUNDS = 10
