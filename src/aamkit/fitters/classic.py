@@ -37,6 +37,7 @@ class SearchSettings:
         trial_levels: Starts compete over this many of the coarsest levels, and the anchor holds in those.
         trial_iterations: The most at each level of the competition.
         trial_modes: The shape modes that move in it.
+        finalists: How many competitors go beyond the second level.
         penalty: The share by which a competitor's cost rises when it ends a little over LOOSE from the start.
     """
 
@@ -45,10 +46,11 @@ class SearchSettings:
     trial_levels: int = 2
     trial_iterations: int = 6
     trial_modes: int = 28
+    finalists: int = 5
     penalty: float = 0.05
 
     def __post_init__(self) -> None:
-        require(self.stiffness > 0 and self.trial_levels > 0 and self.trial_modes >= 0, "the search is void")
+        require(min(self.stiffness, self.trial_levels, self.trial_modes, self.finalists) > 0, "the search is void")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -125,7 +127,7 @@ class Trial(NamedTuple):
             belief = Votes.round(start, anchor * context.shape.size(start) * math.sqrt(len(start)))
             context = context._replace(fixed=Votes.together([context.fixed, belief]))
         if others := self.fitter.further_starts(context.pyramid, start):
-            trail = min((self._briefly(context, each) for each in (start, *others)), key=lambda t: self._cost(t, start))
+            trail = self._winner(context, [start, *others])
             estimate, stages = estimate._replace(points=trail[-1].points), stages[-1:]
             if context.steps is not None:
                 context.steps.extend(trail)
@@ -133,12 +135,18 @@ class Trial(NamedTuple):
             estimate = stage.run(context, estimate)
         return estimate
 
-    def _briefly(self, context: Context, start: Array) -> list[Step]:
-        estimate, trail, most = Estimate(start), list[Step](), self.fitter.search.trial_iterations
-        context = context._replace(shape=self.fitter.trial_shape, steps=trail)
-        for stage in self.fitter.level_stages()[: len(self.stages)]:
-            estimate = replace(stage, iterations=min(stage.iterations, most)).run(context, estimate)
-        return trail
+    def _winner(self, context: Context, starts: list[Array]) -> list[Step]:
+        """The steps of the best start. Only the finalists go beyond the second level."""
+        search, trails = self.fitter.search, [[Step(start, math.nan)] for start in starts]
+        for level in range(len(self.stages)):
+            for trail in trails:
+                stage = self.fitter.level_stages()[level]
+                brief = replace(stage, iterations=min(stage.iterations, search.trial_iterations))
+                brief.run(context._replace(shape=self.fitter.trial_shape, steps=trail), Estimate(trail[-1].points))
+            trails = sorted(trails, key=lambda trail: self._cost(trail, starts[0]))[
+                : search.finalists if level else None
+            ]
+        return trails[0][1:]
 
     def _cost(self, trail: list[Step], start: Array) -> float:
         points, cost = trail[-1]

@@ -69,13 +69,11 @@ class ChamferSearch:
     Attributes:
         warp: Of that patch.
         features: In it.
-        scales: The sizes at which each shape is tried.
         places: How many of the best go on.
     """
 
     warp: Warp
     features: Features
-    scales: tuple[float, ...] = (0.92, 1.0, 1.08)
     places: int = 8
 
     def __post_init__(self) -> None:
@@ -92,9 +90,8 @@ class ChamferSearch:
         return as_complex(shifts), self.warp.on_canvas[pixels] * WIDTH + self.features.kinds
 
     def best(self, shape: ShapeModel, pyramid: Pyramid, starts: list[Array]) -> list[Array]:
-        """The scaled and shifted starts whose feature points lie nearest to edges."""
+        """The shifted starts whose feature points lie nearest to edges."""
         (shifts, lookup), found = self._shifts, list[tuple[float, int, complex]]()
-        starts = [start + (scale - 1) * (start - start.mean(0)) for start in starts for scale in self.scales]
         for index, start in enumerate(starts):
             field = edge_distances(self.warp, sample_patch(self.warp, "intensity", pyramid, start).grey)
             lengths = field.take(lookup) @ self.features.weights.astype(np.float32)
@@ -155,7 +152,7 @@ def train_ftsm(training: TrainingSet, options: FtsmOptions) -> FtsmFitter:
     return FtsmFitter(
         shape=shape if options.shape_modes is None else shape.truncated(options.shape_modes),
         clusters=train_clusters(training, most=8, least_apart=0.025),
-        search=tuned_search(training, trial_levels=3),
+        search=tuned_search(training, trial_levels=3, trial_iterations=4),
         levels=levels,
         patch=training.appearance.warp,
         features=tuple(train_features(examples, level.warp) for level in levels),
