@@ -59,7 +59,7 @@ def test_polygons_become_outlines(run, tool):
             "a.json",
             {
                 "images": [{"id": 1, "file_name": "a.png"}],
-                "annotations": [{"image_id": 1, "segmentation": [KITE.ravel().tolist()]}],
+                "annotations": [{"image_id": 1, "segmentation": [np.ravel(corners).tolist()]}],
             },
         ),
     }[tool]
@@ -67,3 +67,19 @@ def test_polygons_become_outlines(run, tool):
     assert "--points" in run("convert", name, "labels.json").err
     assert run("convert", name, "labels.json", "--points", "60").status == 0
     assert dice(read_labels("labels.json")[0].points, KITE) > 0.995
+
+
+def test_advice_does_not_lead_in_a_circle(run):
+    Path("boxes.xml").write_text(
+        "<dataset><image file='a'><box top='2' left='1' width='9' height='9'/></image></dataset>"
+    )
+    for options in [], ["--points", "9"]:
+        result = run("convert", "boxes.xml", "out.json", *options)
+        assert (result.status != 0, "no landmarks" in result.err, "--points" in result.err) == (True, True, False)
+
+
+def test_curves_take_the_number_of_points_that_is_asked_for(run):
+    write_image("a.png", np.zeros((80, 100), np.uint8))
+    Path("in.tps").write_text("LM=1\n5 5\nCURVES=1\nPOINTS=2\n10 20\n70 20\nIMAGE=a.png\n")
+    assert run("convert", "in.tps", "out.tps", "--points", "4").status == 0
+    assert Path("out.tps").read_text() == "LM=1\n5 5\nCURVES=1\nPOINTS=4\n10 20\n30 20\n50 20\n70 20\nIMAGE=a.png\n"

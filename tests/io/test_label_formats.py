@@ -77,12 +77,18 @@ def test_deeplabcut_finds_images_from_the_root_of_its_project(tmp_path, picture,
     assert_allclose(labels.points, [[[1, 2], [nan, nan]], [[5, 6], [30, 40]]])
 
 
-def test_deeplabcut_gives_each_animal_and_passes_over_likelihood(text):
+def test_deeplabcut_gives_each_animal_with_its_likelihood(text):
     rows = ["scorer" + ",s" * 9, "individuals" + ",a" * 3 + ",b" * 3 + ",single" * 3]
-    rows += ["bodyparts" + ",nose" * 6 + ",lamp" * 3, "coords" + ",x,y,likelihood" * 3, "0,1,2,.9,3,4,.8,5,6,.7", "1"]
+    rows += [
+        "bodyparts" + ",nose" * 6 + ",lamp" * 3,
+        "coords" + ",x,y,likelihood" * 3,
+        "a.png,1,2,.9,3,4,.8,5,6,.7",
+        "b.png",
+    ]
     with pytest.warns(AamkitWarning, match="lamp"):
         labels = read_labels(text("a.csv", "\n".join(rows)))
     assert_allclose(labels.points[:, 0], [[1, 2], [3, 4], [nan, nan]])
+    assert [(label.individual, *label.likelihood) for label in labels[:2]] == [("a", 0.9), ("b", 0.8)]
 
 
 @pytest.mark.parametrize(
@@ -137,6 +143,19 @@ def test_a_mistyped_name_is_not_a_new_landmark(tmp_path, text):
         "image,Nose_x,nose_y,X2,Y2\nw.jpg,10.5,20,,\n",
         '"image" "a.x" "a.y" "b.x" "b.y"\n"w.jpg" 10.5 20 NA NA\n',
         "image,found,confidence,a_x,a_y,a_radius,b_x,b_y,b_radius,yaw,pitch,roll\nw.jpg,1,0.9,10.5,20,1,,,,0,0,0\n",
+        "image,lm_x1,lm_y1,lm_x2,lm_y2\nw.jpg,10.5,20,,\n",
+        "Wings\nw.jpg;10,5;20;NA;NA\n",
+        ",0,1,2,3\nw.jpg,10.5,20,0,0\n",
+        "0,1,2,3,4\nw.jpg,10.5,20,-1,-1\n",
+        '"V1" "V2" "V3" "V4" "V5"\n"w.jpg" 10.5 20 -9999 -9999\n',
+        "w.jpg,10.5,20,2,7,9,0\n",
+        "w.jpg\t1\t10.5\t20\nw.jpg\t2\tNA\tNA\n",
+        "1\na_x a_y b_x b_y\nw.jpg 10.5  20  0  0\n",
+        '"image","a_x","a_y","b_x","b_y"\n"1","w.jpg",10.5,20,NA,NA\n',
+        "image,a_x,a_y,a_visible,b_x,b_y,b_visible\nw.jpg,10.5,20,TRUE,44,55,FALSE\n",
+        "image,x1,y1,v1,x2,y2,v2\nw.jpg,10.5,20,1,44,55,0\n",
+        "image,part,x,y,visibility\nw.jpg,a,10.5,20,1\nw.jpg,b,44,55,0\n",
+        "image,x_0,x_1,y_0,y_1,X,Y,Z\nw.jpg,10.5,,20,,0.1,0.2,5\n",
         "image,max,may,box_x,box_y,box_w,box_h,x1_x,x1_y,y1_x,y1_y\nw.jpg,0,0,1,1,9,9,10.5,20,,\n",
     ],
 )
@@ -165,3 +184,101 @@ def test_the_format_can_be_named(text):
     with pytest.raises(LabelError, match="--format"):
         read_labels(path)
     assert len(read_labels(path, format="pts").names) == 2
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("x_min,y_min,x_max,y_max", "5,6,75,86"),
+        ("xmin,ymin,xmax,ymax", "5,6,75,86"),
+        ("bbox_x1,bbox_y1,bbox_x2,bbox_y2", "5,6,75,86"),
+        ("x1,y1,x2,y2", "5,6,75,86"),
+        ("top_left_x,top_left_y,bottom_right_x,bottom_right_y", "5,6,75,86"),
+        ("bbox_x,bbox_y,bbox_w,bbox_h", "5,6,70,80"),
+        ("left,top,width,height", "5,6,70,80"),
+    ],
+)
+def test_a_box_s_columns_are_not_landmarks(text, header, cells):
+    labels = read_labels(text("a.csv", f"image,{header},tip_x,tip_y,base_x,base_y\nw.jpg,{cells},10,20,60,70\n"))
+    assert (labels.names, labels[0].box) == (("tip", "base"), (5, 6, 70, 80))
+
+
+def test_a_table_without_a_header_may_have_all_x_before_all_y(text):
+    rng = np.random.default_rng(0)
+    shapes = np.array([[10, 20], [60, 25], [35, 70]]) + rng.integers(0, 40, (8, 1, 2)) + rng.integers(0, 3, (8, 3, 2))
+    for order in "CF":
+        rows = [f"{i}.jpg " + " ".join(map(str, shape.ravel(order))) for i, shape in enumerate(shapes)]
+        assert_allclose(read_labels(text("a.txt", "\n".join(rows))).points, shapes)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("w_landmarks.txt", "10.5\t20\n60\t70\n"),
+        ("w.jpg.txt", "2\n10,5 20\n60 70\n"),
+        ("points-w.csv", "1,10.5,20\n2,60,70\n"),
+        ("w.txt", "tip 10.5 20\nbase 60 70\n"),
+        ("w.txt", "2 10.5 20 60 70\n"),
+        ("w_det_0.pts", "version: 1\nnpoints: 2\n{\n11.5 21\n61 71\n}\npose: eul_x, eul_y, eul_z:\n{\n0 0 0\n}\n"),
+    ],
+)
+def test_a_file_of_x_and_y_is_named_after_its_image(tmp_path, picture, text, name, content):
+    image, _ = picture("w.jpg"), text(name, content)
+    text("README.txt", "Digitised in March")
+    [label] = read_labels(tmp_path)
+    assert (label.image, label.points.tolist()) == (image, [[10.5, 20], [60, 70]])
+
+
+def test_results_name_their_own_images_and_what_was_not_found_has_no_points(picture, text):
+    image, _ = picture("photos/1.png"), picture("out/1.png")
+    header = "image,found,confidence,a_x,a_y,a_likelihood,b_x,b_y,b_likelihood,path\n"
+    rows = "1.png,1,0.9,10,20,0.75,60,70,0.5,../photos/1.png\n2.png,0,0.1,10,20,0.1,60,70,0.1,../photos/2.png\n"
+    labels = read_labels(text("out/results.csv", header + rows))
+    assert (labels[0].image, labels[0].likelihood.tolist(), labels[1].empty) == (image, [0.75, 0.5], True)
+
+
+def test_a_deeplabcut_project_is_read_once_and_a_part_added_later_is_unknown(tmp_path, text):
+    early = "scorer,me,me\nbodyparts,nose,nose\ncoords,x,y\nlabeled-data/one/a.png,10,20\n"
+    late = "scorer,me,me,me,me\nbodyparts,nose,nose,tail,tail\ncoords,x,y,x,y\nlabeled-data/two/a.png,10,20,,\n"
+    text("labeled-data/one/CollectedData_me.csv", early), text("labeled-data/two/CollectedData_me.csv", late)
+    text("training-datasets/iteration-0/set/CollectedData_me.csv", late)
+    first, second = read_labels(tmp_path)
+    assert (first.unknown.tolist(), second.unknown) == ([False, True], None)
+    with pytest.raises(LabelError, match=r"give CollectedData_me\.csv"):
+        read_labels(text("labeled-data/one/CollectedData_me.h5", "HDF"))
+
+
+def test_one_bad_edge_does_not_stop_a_file(text):
+    kind = {"id": 1, "keypoints": ["a", "b"], "skeleton": [[1, 2], [8, 9]]}
+    with pytest.warns(AamkitWarning, match="edges"):
+        labels = read_labels(
+            text("a.json", json.dumps({"images": [{"id": 1, "file_name": "a"}], "categories": [kind]}))
+        )
+    assert labels.edges == ((0, 1),)
+
+
+def test_dlib_s_names_are_bytes_whatever_it_declares(picture, text):
+    image = picture("flügel 翅.png")
+    document = "<?xml version='1.0' encoding='ISO-8859-1'?><dataset><image file='flügel 翅.png'/></dataset>"
+    assert read_labels(text("a.xml", document))[0].image == image
+
+
+def test_boxes_tell_labelme_s_objects_apart_only_where_one_way_fits(text):
+    def drawing(*tips):
+        boxes = [{"label": "k", "points": [[x, 0], [x + 60, 50]], "shape_type": "rectangle"} for x in (0, 40)]
+        marks = [{"label": "tip", "points": [[x + 0.5, 9.5]], "shape_type": "point"} for x in tips]
+        return text("a.json", json.dumps({"shapes": boxes + marks, "imagePath": "a.png"}))
+
+    assert [(label.box[0], label.points[0, 0]) for label in read_labels(drawing(50, 10))] == [(-0.5, 10), (39.5, 50)]
+    with pytest.raises(LabelError, match="do not tell"):
+        read_labels(drawing(50, 52))
+
+
+def test_polylines_of_any_length_are_curves(tmp_path, text):
+    for name, line in {"a": [10, 20, 70], "b": [10, 11, 12, 70], "c": [10, 30, 40, 50, 70]}.items():
+        shapes = [{"label": "tip", "points": [[5.5, 5.5]], "shape_type": "point"}]
+        shapes += [{"label": "rim", "points": [[x + 0.5, 9.5] for x in line], "shape_type": "linestrip"}]
+        text(f"{name}.json", json.dumps({"shapes": shapes, "imagePath": f"{name}.png"}))
+    labels = read_labels(tmp_path)
+    assert (labels.names[:3], labels.curves) == (("tip", "rim_1", "rim_2"), (((1, 2, 3, 4), False, "rim"),))
+    assert_allclose(labels.points[:, 1:, 0], [[10, 30, 50, 70], [10, 11, 12, 70], [10, 30, 50, 70]])

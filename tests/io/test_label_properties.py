@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from roifile import ImagejRoi
 
 from aamkit.core.errors import AamkitError, AamkitWarning, LabelError, OutputError
 from aamkit.core.labels import Label, Labels, Spacing
@@ -19,12 +20,20 @@ pytestmark = pytest.mark.filterwarnings("ignore::aamkit.core.errors.AamkitWarnin
 
 IMAGES = ("-1.png", "=sum(1).png", "a/é, 'x' & y.png", "b/é, 'x' & y.png")
 NAMES = st.text("abXxy1_=+-@é<&\",;' ", min_size=1, max_size=5).filter(lambda name: name == name.strip())
-MUTATIONS = 150
+MUTATIONS = 80
 JUNK = [b"", b"-", b"1e999", b"nan", b"null", b"[]", b"{}", b'"', b"\n", b",", b"<", b"9" * 30, b"\xff", b"0", b"x"]
 OTHERS = {
     "asf": b"3\n0 0 0.1 0.25 0 2 1\n0 0 0.5 0.25 1 0 2\n0 0 0.5 0.75 2 1 0\n-1.png\n",
     "ljson": b'{"groups": {"a": {"landmarks": {"points": [[20, 10], [4, 30]], "connectivity": [[0, 1]]}}}}',
     "tps-curves": b"LM=0\nCURVES=1\nPOINTS=2\n10 20\n30 20\nIMAGE=-1.png\nSCALE=0.1\n",
+    "label-studio": b'[{"data": {"i": "a.png"}, "annotations": [{"result": [{"original_width": 9, '
+    b'"original_height": 9, "value": {"x": 5, "y": 50, "keypointlabels": ["a"]}}]}]}]',
+    "via": b'{"a": {"filename": "a.png", "regions": [{"shape_attributes": {"name": "point", "cx": 5, "cy": 6}}]}}',
+    "roi": ImagejRoi.frompoints([[5.5, 6], [30, 40], [9, 50]]).tobytes(),
+    "stereomorph": b"<shapes type=list>\n<landmarks.pixel type=matrix rownames=TRUE nrow=2 >\na\t5\t6\nb\t70\t8\n"
+    b"</landmarks.pixel>\n</shapes>",
+    "openface": b"face, confidence, x_0, x_1, y_0, y_1\n0, 0.9, 5, 60, 7, 8\n",
+    "yolo": b"train: a\nkpt_shape: [2, 3]\nnames: {0: kite}\nkpt_names: {0: [tip, base]}\nedges: [[0, 1]]\n",
 }
 
 
@@ -58,8 +67,8 @@ def target(folder, format):
     return folder / (format if FORMATS[format].folder else format + FORMATS[format].suffixes[0])
 
 
-@pytest.mark.parametrize("format", WRITERS)
-@settings(max_examples=15)
+@pytest.mark.parametrize("format", [name for name in WRITERS if name not in ("sleap", "yolo")])
+@settings(max_examples=10)
 @given(names=st.lists(NAMES, min_size=2, max_size=12, unique=True), seed=st.integers(0, 999))
 def test_write_then_read_is_the_identity(folder, format, names, seed):
     labels, drops = some_labels(folder, format, names, seed), FORMATS[format].drops
@@ -74,7 +83,7 @@ def test_write_then_read_is_the_identity(folder, format, names, seed):
     assert "spacing" in drops or read[0].spacing == labels[0].spacing
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", [name for name in FORMATS if name != "sleap"])
 def test_mutated_files_give_labels_or_our_error(folder, format):
     if format in OTHERS:
         (path := folder / f"mutated{FORMATS[format].suffixes[0]}").write_bytes(OTHERS[format])

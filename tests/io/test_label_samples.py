@@ -1,5 +1,7 @@
 """Real files from each format's own tool."""
 
+import json
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -24,9 +26,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::aamkit.core.errors.AamkitWarnin
         ("dlc/CollectedData_Mackenzie.csv", (55, 5), 42, (185.251735, 610.362276)),
         ("dlc/maudlc_testdata.csv", (6, 3), 5, (0, 1)),
         ("dlc/madlc_testdata_v2.csv", (6, 3), 5, (0, 1)),
-        ("dlc_predictions/dlc3_single.csv", (4, 3), 0, (11, 12)),
         ("cvat/images_skeleton.xml", (2, 4), 2, (np.nan, np.nan)),
-        ("labelme/primitives.json", (1, 1), 0, (344.5, 173.5)),
+        ("labelme/primitives.json", (1, 4), 0, (344.5, 173.5)),
         ("imagej/artificial_reference.csv", (1, 12), 0, (144, 122)),
         ("imagej/Rat-Kidney_HE.csv", (1, 71), 0, (63, 309)),
     ],
@@ -44,6 +45,7 @@ def test_samples_are_read(shared, name, shape, missing, first):
         ("ljson/bunny_v1_3d.ljson", "3D"),
         ("tps/lowercase_3d_phacops.tps", "3D"),
         ("tps/curves_crlf_mixed_counts.tps", "12 points where 10"),
+        ("dlc_predictions/dlc3_single.csv", "frames of a video"),
         ("csv/ktch_long_mosquito.csv", "not pixels"),
     ],
 )
@@ -80,3 +82,16 @@ def test_projects_agree_with_their_coco_copies(shared, project, options, convert
     both = labels[[label.image.name in copies for label in labels]]
     assert len(both) > 20
     assert_allclose(both.points, [copies[label.image.name] for label in both], atol=0.01)
+
+
+def test_files_as_users_have_them(shared):
+    for expected in sorted((shared / "data/cases").glob("*/expected.json")):
+        case, folder = json.loads(expected.read_text()), expected.parent
+        if "error" in case:
+            with pytest.raises(AamkitError, match=case["error"]):
+                read_labels(folder / case["file"])
+            continue
+        labels = read_labels(folder / case["file"])
+        points = [[point or (np.nan, np.nan) for point in shape] for shape in case["points"]]
+        assert [label.image for label in labels] == [folder / image for image in case["images"]]
+        assert_allclose(labels.points, points, atol=1e-6, err_msg=folder.name)

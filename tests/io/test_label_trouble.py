@@ -42,7 +42,17 @@ def table(*names, points="10,20,60,70"):
         ("a.csv", "image;X1;Y1\na.jpg;1.234;567\n", "line 2.*thousands or decimals"),
         ("a.csv", "image,a_x,a_y,b_x\na.jpg,1,2,3\n", "'b_x'"),
         ("a.csv", "image,x,y,z\na.jpg,1,2,3\n", "3D"),
-        ("a.csv", "a.jpg,1,2,30,40\n", "header"),
+        ("a.csv", "image,row1,col1,row2,col2\na.jpg,1,2,30,40\n", "header"),
+        ("a.csv", "a.jpg,1,2,30,40,7\n", "5 numbers"),
+        ("a.csv", "a.jpg,1,2,30,40\nb.jpg,30,40\n", "line 2.*fewer"),
+        ("a.txt", "10 20 30\n40 50 60\n", "3D"),
+        ("a.txt", "3\n10 20\n40 50\n", "announces 3"),
+        ("a.csv", "a_x,a_y,Image\n10,20," + "30 " * 9216, "pixels, not its name"),
+        ("a.csv", "track,frame_idx,a.x,a.y\nt,0,10,20\n", "frames of a video.*--images"),
+        ("a.tps", "LM=0\nCURVES=1\nPOINTS=2\n1 2\n3 4\nID=a\nLM=0\nCURVES=2" + "\nPOINTS=2\n1 2\n3 4" * 2, "2 curves"),
+        ("a.mat", "MATLAB", "not read.*coco, .*yolo"),
+        ("a.yaml", "bodyparts: [a, b]", "kpt_shape"),
+        ("a.xlsx", "PK\x03\x04", "damaged"),
         ("a.csv", "X,Y,Slice\n1,2,1\n30,40,2\n", "slices"),
         ("a.csv", table("a.jpg").encode("utf-16"), "UTF-8"),
         ("a.csv", "image,é_x,é_y\na.jpg,1,2\n".encode("cp1252"), "UTF-8"),
@@ -51,10 +61,12 @@ def table(*names, points="10,20,60,70"):
         ("a.xml", "<annotations><track/></annotations>", "CVAT for images"),
         ("a.xml", "", "empty"),
     ],
+    ids=lambda value: value[:30],
 )
 def test_the_message_names_the_file_the_place_and_the_cause(text, name, content, cause):
-    with pytest.raises(AamkitError, match=f"{name}.*{cause}"):
+    with pytest.raises(AamkitError, match=f"{name}.*{cause}") as error:
         read_labels(text(name, content))
+    assert len(str(error.value)) < 400
 
 
 @pytest.mark.parametrize(
@@ -132,6 +144,33 @@ def test_repeated_file_names_go_by_their_folders_and_are_never_guessed(picture, 
         read_labels(text("a.csv", table("1.png")))
     with pytest.raises(ImageError, match=r"1 of 2 .*left"):
         read_labels(text("a.csv", table("photos/left/2.png", "photos/right/2.png"))).require_images()
+
+
+@pytest.mark.parametrize(
+    ("present", "stated"),
+    [
+        (["day1/1.png"], ["day2/1.png"]),
+        (["left/1.png", "right/2.png"], ["right/1.png"]),
+        (["left/1.png", "left/2.png"], ["C:\\right\\1.png", "C:\\left\\2.png"]),
+        (["a/cam/1.png", "a/cam/2.png"], ["b/cam/1.png", "a/cam/2.png"]),
+    ],
+)
+def test_an_absent_image_is_not_joined_to_its_namesake(picture, text, present, stated):
+    images = [picture(name) for name in present]
+    assert read_labels(text("a.csv", table(*stated)))[0].image not in images
+
+
+def test_images_from_several_folders_may_have_been_put_into_one(picture, text):
+    images = [picture(f"photos/{name}.png") for name in "abc"]
+    labels = read_labels(text("a.csv", table("day1/a.png", "day2/b.png", "D:\\old\\c.png")))
+    assert [label.image for label in labels] == images
+
+
+def test_overlays_are_never_taken_for_the_images(tmp_path, picture, text):
+    write_image(tmp_path / "overlays/1.png", np.zeros((80, 100), np.uint8), overlay=True)
+    assert not read_labels(text("a.csv", table("1.png")))[0].image.exists()
+    image = picture("photos/1.png")
+    assert read_labels(text("a.csv", table("1.png")))[0].image == image
 
 
 def test_the_named_folder_of_images_comes_first(tmp_path, picture, text):

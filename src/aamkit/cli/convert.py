@@ -14,16 +14,25 @@ def convert(
     source: Annotated[
         Path, Argument(metavar="LABELS", help="A label file or folder; with --points, masks or polygons.")
     ],
-    output: Annotated[Path, Argument(metavar="OUT", help="A .json, .tps, .xml, .csv or .pts file, or a folder.")],
+    output: Annotated[
+        Path, Argument(metavar="OUT", help="A .json, .tps, .xml, .csv, .pts, .slp or .yaml file, or a folder.")
+    ],
     images: Images = None,
     format: Annotated[
         str | None, Option("--format", metavar="NAME", help="The format of LABELS, if it is not recognised.")
     ] = None,
     to: Annotated[
-        str | None, Option("--to", metavar="NAME", help="Write coco, tps, pts, dlib, cvat, labelme, dlc or csv.")
+        str | None,
+        Option("--to", metavar="NAME", help="Write coco, tps, pts, dlib, cvat, labelme, dlc, csv, yolo or sleap."),
     ] = None,
     points: Annotated[
-        int | None, Option("--points", min=3, metavar="N", help="Turn masks or polygons into outlines of N points.")
+        int | None,
+        Option(
+            "--points",
+            min=3,
+            metavar="N",
+            help="Turn masks or polygons into outlines of N points, or give each curve N.",
+        ),
     ] = None,
     spacing: PixelSpacing = None,
     y_up: YUp = False,
@@ -31,7 +40,7 @@ def convert(
 ) -> None:
     """Write labels in another format, or turn masks into outlines."""
     from aamkit.io.images import is_image
-    from aamkit.io.labels import label_files, output_format, read_labels, read_polygons, write_labels
+    from aamkit.io.labels import holds_polygons, label_files, output_format, read_labels, read_polygons, write_labels
     from aamkit.io.masks import holds_masks, read_masks
     from aamkit.io.output import check_output
     from aamkit.morphometrics.units import parse_spacing, with_spacing
@@ -40,18 +49,21 @@ def convert(
     inputs = label_files(source, format)
     if not written.folder:
         check_output(output, [source, *inputs], force)
-    if points is None:
-        if is_image(source):
-            raise OptionError(f"{source} is an image: to turn a mask into an outline, give --points")
-        labels = read_labels(source, images, format, y_up)
-        if not labels.names:
-            raise OptionError(f"{source} holds no landmarks: to make them from polygons, give --points")
-    else:
+    if points is None and (is_image(source) or (not inputs and holds_masks(source))):
+        raise OptionError(f"{source} holds images, not labels: to turn masks into outlines, give --points")
+    if points is not None and (holds_masks(source) or holds_polygons(source, format)):
         from aamkit.shape.correspondence import corresponding_outlines
 
         shapes = read_masks(source, images) if holds_masks(source) else read_polygons(source, images, format)
         inputs += [label.extra["mask"] for label in shapes if "mask" in label.extra]
         labels = corresponding_outlines(shapes, points)
+    elif not (labels := read_labels(source, images, format, y_up)).names:
+        mend = "to make them from its polygons, give --points" if holds_polygons(source, format) else "place some first"
+        raise OptionError(f"{source} holds no landmarks: {mend}")
+    elif points is not None:
+        if not labels.curves:
+            raise OptionError(f"{source} holds landmarks, but no polygons or curves: leave out --points")
+        labels = labels.resampled(points)
     write_labels(with_spacing(labels, pixel), output, to, inputs=inputs, force=force)
     try:
         labels.require_images()

@@ -1,6 +1,6 @@
 """Curves: runs of landmarks that have no place of their own, only an even spacing along a line."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -32,6 +32,16 @@ class Curve(NamedTuple):
     def edges(self) -> list[tuple[int, int]]:
         """The pairs of neighbours."""
         return list(pairwise(self.indices + self.indices[: self.closed and len(self.indices) > 2]))
+
+
+def curve_names(curves: Sequence[Curve]) -> list[str]:
+    """A name for each curve, if it has none of its own."""
+    return [curve.name or f"curve{number}" for number, curve in enumerate(curves, 1)]
+
+
+def point_names(curve: str, start: int, count: int, numbered: bool) -> list[str]:
+    """Names for a curve's points: its own with a number, or only the numbers that follow `start` landmarks."""
+    return [str(start + number) if numbered else f"{curve}_{number}" for number in range(1, count + 1)]
 
 
 def along(line: Array, shares: Array, closed: bool = True) -> Array:

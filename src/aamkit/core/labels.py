@@ -14,8 +14,9 @@ from typing import Any, NamedTuple, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from aamkit.core.curves import Curve, resample
+from aamkit.core.curves import Curve, curve_names, point_names, resample
 from aamkit.core.errors import ImageError, LabelError
+from aamkit.core.frames import stored_file
 from aamkit.core.limits import MAX_COORDINATE, check_points
 from aamkit.core.merging import corrected
 from aamkit.core.sketch import sketch
@@ -24,6 +25,9 @@ from aamkit.core.types import Array, Box, ImageSource
 # No object can be learned from fewer pixels across than this, while normalised coordinates span 1 or 2.
 LEAST_EXTENT = 4.0
 LONGEST_NAME = 120  # Characters of a name that a message shows.
+NANOMETRES = {"nm": 1, "mm": 1e6, "cm": 1e7, "m": 1e9, "in": 25.4e6, "inch": 25.4e6} | dict.fromkeys(
+    ("um", "\N{GREEK SMALL LETTER MU}m", "micron", "microns"), 1e3
+)
 
 
 class Spacing(NamedTuple):
@@ -32,6 +36,15 @@ class Spacing(NamedTuple):
     x: float
     y: float
     unit: str
+
+    def to(self, unit: str) -> "Spacing | None":
+        """The same size in another unit, or None if either unit is not a known length."""
+        if unit == self.unit:
+            return self
+        if not {folded(unit), folded(self.unit)} <= NANOMETRES.keys():
+            return None
+        own, other = NANOMETRES[folded(self.unit)], NANOMETRES[folded(unit)]
+        return Spacing(float(f"{self.x * own / other:.14g}"), float(f"{self.y * own / other:.14g}"), unit)
 
 
 class Negative(NamedTuple):
@@ -215,16 +228,22 @@ class Labels(Sequence[Label]):
         has no room for them.
         """
         names, curves = tuple(names), tuple(curves)
+        if (names, curves) == (self.names, self.curves):
+            return self
         if not self.names:
             return self._rearranged([-1] * len(names), names, curves)
-        if len(self.curves) == len(curves) > 0:
-            if all(len(a.indices) == len(b.indices) for a, b in zip(self.curves, curves, strict=True)):
-                return self._rearranged(self._order(range(len(self.names)), names), names, curves)
-            return self._with_curves(names, curves)
-        if curves and not self.curves and len(self.names) != len(names):
+        if curves and (len(self.curves) == len(curves) or (not self.curves and len(self.names) != len(names))):
             return self._with_curves(names, curves)
         landmarks = self.fixed if self.curves and len(self.fixed) == len(names) else range(len(self.names))
         return self._rearranged(self._order(landmarks, names), names, curves)
+
+    def resampled(self, count: int) -> Self:
+        """The same labels with this many points on each curve, after the other landmarks."""
+        names, curves = [self.names[index] for index in self.fixed], []
+        for curve, name in zip(self.curves, curve_names(self.curves), strict=True):
+            curves.append(curve._replace(indices=tuple(range(len(names), len(names) + count))))
+            names += point_names(name, len(names), count, numbered=only_numbers(self.names))
+        return self.in_order(names, curves)
 
     def _order(self, indices: Sequence[int], names: Sequence[str]) -> list[int]:
         """For each name, which of these landmarks it is, or -1."""
@@ -259,15 +278,20 @@ class Labels(Sequence[Label]):
         order, fixed = np.full(len(names), -1), Labels((), names, curves=curves).fixed
         order[fixed] = self._order(self.fixed, [names[index] for index in fixed])
         labels = self._rearranged(order.tolist(), names, curves)
-        for old, new in zip(self, labels, strict=True):
-            for number, (own, curve) in enumerate(zip(self.curves, curves, strict=False)):
-                line = old.points[list(own.indices)]
-                trace = old.extra["traces"][number] if number < len(old.extra.get("traces", ())) else line
-                unmoved = np.allclose(resample(trace, len(line), own.closed), line)
-                new.points[list(curve.indices)] = resample(trace if unmoved else line, len(curve.indices), own.closed)
+        by_name = {curve.name: curve for curve in self.curves}
+        named = sorted(by_name) == sorted(curve.name for curve in curves)
+        for own, curve in zip([by_name[c.name] for c in curves] if named else self.curves, curves, strict=False):
+            source, target = list(own.indices), list(curve.indices)
+            for old, new in zip(self, labels, strict=True):
+                line, trace = old.points[source], old.extra.get("traces", {}).get(own.name)
+                if len(source) != len(target):  # From the trace itself, unless its points have been moved since.
+                    unmoved = trace is not None and np.allclose(resample(trace, len(line), own.closed), line)
+                    line = resample(trace if unmoved else line, len(target), own.closed)
+                new.points[target] = line
                 if new.unknown is not None:
-                    new.unknown[list(curve.indices)] = old.unknown is not None and old.unknown[own.indices[0]]
-        return replace(labels, edges=(*labels.edges, *(edge for curve in curves for edge in curve.edges)))
+                    new.unknown[target] = old.unknown is not None and old.unknown[source[0]]
+        edges = dict.fromkeys([*labels.edges, *(edge for curve in curves for edge in curve.edges)])
+        return replace(labels, edges=tuple(edges))
 
     @property
     def fixed(self) -> list[int]:
@@ -287,8 +311,8 @@ class Labels(Sequence[Label]):
 
     def require_images(self) -> None:
         """Refuse the labels, listing the files, unless all their images exist."""
-        paths = dict.fromkeys(label.image for label in self if isinstance(label.image, Path))
-        if lost := [path for path in paths if not os.path.isfile(path)]:  # noqa: PTH113 - is_file raises on long names
+        paths = dict.fromkeys(stored_file(label.image) for label in self if isinstance(label.image, Path))
+        if lost := [path for path in paths if not os.path.exists(path)]:  # noqa: PTH110 - Path's raises on long names
             folder = next((up for up in lost[0].parents if all(path.is_relative_to(up) for path in lost)), None)
             names = [path.relative_to(folder) for path in lost] if folder else lost
             raise ImageError(
@@ -296,11 +320,16 @@ class Labels(Sequence[Label]):
                 "Name their folder with --images (images= in Python)"
             )
 
-    def require_pixels(self) -> None:
-        """Refuse coordinates that are plainly not pixels."""
+    @property
+    def extent(self) -> float:
+        """The median width or height of the objects, whichever is larger; NaN if none has two points."""
         shapes = [label.points[label.present] for label in self]
         extents = [np.ptp(shape, axis=0).max() for shape in shapes if len(shape) > 1]
-        if extents and (extent := np.median(extents)) < LEAST_EXTENT:
+        return float(np.median(extents)) if extents else np.nan
+
+    def require_pixels(self) -> None:
+        """Refuse coordinates that are plainly not pixels."""
+        if (extent := self.extent) < LEAST_EXTENT:
             raise LabelError(
                 f"the objects are only {extent:.3g} across, so the coordinates are not pixels (they may be "
                 "normalised, aligned or in real units): export the positions in the image, unscaled"
@@ -314,6 +343,8 @@ class Labels(Sequence[Label]):
         paths = {i: (*folders[file.parent].parts, file.name) for i, file in files.items()}
         levels = zip(*(parts[:-1] for parts in paths.values()), strict=False)
         shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
+        for i, parts in paths.items() if not shared else ():  # On several Windows drives, each drive is a folder.
+            paths[i] = (parts[0].strip(":\\/"), *parts[1:])
         return tuple(Path(*paths[i][shared:]).as_posix() if i in paths else f"image {i}" for i in range(len(self)))
 
     @cached_property

@@ -7,6 +7,7 @@ MAX_LANDMARKS = 2_000  # The shape posterior is a dense matrix with twice as man
 MAX_LABEL_BYTES = 500_000_000  # Twice the size of COCO's own keypoint file.
 MAX_LABELLED_POINTS = 50_000_000  # Objects times landmarks, missing ones included: 800 MB in memory.
 MAX_TABLE_CELLS = 100_000_000  # Short rows count in full, since they are filled up.
+MAX_EMBEDDED_PIXELS = 2_000_000_000  # Frames that a label file holds are all kept in memory.
 MAX_NESTING = 64  # Label formats need fewer than ten levels.
 MAX_COORDINATE = 10_000_000  # Far beyond any image's edge, and still a whole number of pixels in single precision.
 

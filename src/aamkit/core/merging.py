@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 SAME_OBJECT = 0.75
 THINNEST = 0.15  # Points in a line count as a band this thick, for their length.
 UNMOVED = 0.05  # Of an object's size.
+OF_THE_POINTS = ("score", "traces", "readings")  # What a label's `extra` holds that is untrue of other points.
 
 
 def corrected(old: list["Label"], new: list["Label"]) -> list["Label"]:
@@ -30,7 +31,7 @@ def corrected(old: list["Label"], new: list["Label"]) -> list["Label"]:
         place = matches.get(index, waiting[0] if waiting else len(objects))
         if place < len(objects):
             before = objects[place]
-            extra = {key: value for key, value in before.extra.items() if key != "score"} | dict(label.extra)
+            extra = {key: value for key, value in before.extra.items() if key not in OF_THE_POINTS} | dict(label.extra)
             label = replace(label, extra=extra, individual=label.individual or before.individual)
             if label.unknown is not None and not before.empty:  # A file that lacks a landmark does not remove it.
                 points = np.where(label.unknown[:, None], before.points, label.points)

@@ -20,11 +20,11 @@ HOLE = "hole in "
 
 
 def holds_masks(path: Path) -> bool:
-    """Whether a file is an image, or a folder has no LabelMe files, whose images would not be masks."""
+    """Whether a file is an image, or a folder has images without label files of their names, which masks have not."""
     if not path.is_dir():
         return is_image(path)
     files = list(walk(path))
-    drawn = {file.with_suffix("") for file in files if file.suffix.lower() == ".json"}
+    drawn = {file.with_suffix("") for file in files if file.suffix.lower() in (".json", ".roi", ".zip", ".txt")}
     return any(map(is_image, files)) and not any(is_image(file) and file.with_suffix("") in drawn for file in files)
 
 

@@ -50,7 +50,7 @@ def corresponding_outlines(labels: Labels, count: int) -> Labels:
         raise OptionError(f"{count} points are too few: give at least {LEAST_POINTS} for each of {len(usual)} outlines")
     if odd := [i for i, kind in enumerate(kinds) if kind != usual]:
         names = (f"{labels[i].extra.get('mask', labels.titles[i])} ({_described(kinds[i])})" for i in odd)
-        message = f"left without points, since most have {_described(usual)}: {listed(names, len(odd))}"
+        message = f"left without points, since most have {_described(usual)}: {listed(names, 20)}"
         warnings.warn(message, AamkitWarning, stacklevel=2)
 
     chosen = [i for i, kind in enumerate(kinds) if kind == usual]

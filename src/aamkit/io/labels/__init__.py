@@ -1,7 +1,20 @@
 """Label files, with one module for each format."""
 
+from aamkit.io.labels.axes import other_readings
 from aamkit.io.labels.formats import output_format
-from aamkit.io.labels.reading import label_files, read_labels, read_polygons
-from aamkit.io.labels.writing import write_labels
+from aamkit.io.labels.reading import holds_polygons, label_files, read_labels, read_polygons
+from aamkit.io.labels.source import read_table
+from aamkit.io.labels.writing import with_ids, write_labels, write_sliders
 
-__all__ = ["label_files", "output_format", "read_labels", "read_polygons", "write_labels"]
+__all__ = [
+    "holds_polygons",
+    "label_files",
+    "other_readings",
+    "output_format",
+    "read_labels",
+    "read_polygons",
+    "read_table",
+    "with_ids",
+    "write_labels",
+    "write_sliders",
+]

@@ -29,4 +29,4 @@ def read(source: Source) -> Reading:
     # Collections have been converted to another image format without a change to these lines.
     renamed = rest and PureWindowsPath(rest[0]).stem != source.path.stem
     image = rest[0] if renamed or (rest and os.path.isfile(source.path.parent / rest[0])) else None  # noqa: PTH113
-    return Reading([Record(image, "", points, frame="fractions")], edges=edges)
+    return Reading([Record(image, "", points, axes="fractions")], edges=edges)

@@ -1,22 +1,25 @@
-"""LabelMe's JSON, one file for each image. Shapes with the same `group_id` are one object."""
+"""LabelMe's JSON, one file for each image. Shapes with the same `group_id`, or in one rectangle, are one object."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from aamkit.core.labels import Labels
+from aamkit.core.curves import curve_names
+from aamkit.core.labels import Label, Labels
 from aamkit.core.types import Array
-from aamkit.io.labels import records
-from aamkit.io.labels.records import CORNER, DECIMALS, Reading, Record, as_box, as_points, as_size, at, by_name
+from aamkit.io.labels import records, shapes
+from aamkit.io.labels.records import CORNER, DECIMALS, Reading, Record, as_points, as_size, at, kept
+from aamkit.io.labels.shapes import Shape
 from aamkit.io.labels.source import Source
 
-# LabelMe keeps keys that it does not know. These hold the landmarks' order and edges, for which it has no place.
-NAMES, EDGES = "landmarkNames", "landmarkEdges"
+# LabelMe keeps keys that it does not know. These hold what it has no place for.
+NAMES, EDGES, CURVES, SCORE, OCCLUDED = "landmarkNames", "landmarkEdges", "landmarkCurves", "score", "occluded"
+KINDS: dict[str, Any] = {"point": "point", "rectangle": "box", "linestrip": "line", "polygon": "polygon"}
 
-Shapes = list[dict[str, Any]]
+Entry = dict[str, Any]
 
 
 def recognises(source: Source) -> bool:
@@ -24,53 +27,84 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Reading:
-    def fields(shapes: Shapes) -> dict[str, Any]:
-        named = ((label, points.reshape(2)) for label, points in _of_type(shapes, "point"))
-        corners = [points for _, points in _of_type(shapes, "rectangle")]
-        box = as_box([*corners[0].min(axis=0), *np.ptp(corners[0], axis=0)]) if len(corners) == 1 else None
-        return {"points": by_name(named, "each object its own group_id"), "box": box}
-
-    found = _records(source, fields)
-    if any(record.points for record in found) and not source.json.get(NAMES):
-        found = [record for record in found if record.points]
+    """`extra["labelme"]` keeps the rest of the document, the shapes that are no part of an object, and its own."""
+    drawn, objects, used = _shapes(source), [], set[Shape]()
+    document = {key: value for key, value in source.json.items() if key not in ("shapes", "imageData", CURVES)}
+    shared: Entry = {"document": document}
+    for group in shapes.grouped(drawn):
+        with at(f"group {group[0].group}" if group[0].group else "shapes"):
+            fields = shapes.fields(group, "each object its own group_id")
+        boxes = [s for s in group if s.kind == "box" and fields["box"] and tuple(s.points.min(0)) == fields["box"][:2]]
+        own = [shape for shape in group if shape.kind == "point" or shape.is_curve] + boxes[:1]
+        if own:
+            objects.append(fields | {"extra": own})
+    found = []
+    for each in objects if source.json.get(NAMES) else shapes.with_points(objects):
+        used.update(each["extra"])
+        entries = {(shape.kind, shape.name.strip() * (shape.kind != "box")): shape.source for shape in each["extra"]}
+        found.append({**each, "extra": {"labelme": shared | {"shapes": entries, "others": []}}})
+    found = found or [{"extra": {"labelme": shared | {"others": []}}}]
+    found[0]["extra"]["labelme"]["others"] += [shape.source for shape in drawn if shape not in used]
     edges = [(int(a), int(b)) for a, b in source.json.get(EDGES, ())]
-    return Reading(found, [str(name) for name in source.json.get(NAMES, ())], edges)
+    names, curves = [str(name) for name in source.json.get(NAMES, ())], records.as_curves(source.json.get(CURVES, ()))
+    return Reading(_records(source, found), names, edges, curves)
 
 
 def read_polygons(source: Source) -> Reading:
-    return Reading(_records(source, lambda shapes: {"extra": {"polygons": _of_type(shapes, "polygon")}}))
+    return Reading(_records(source, [shapes.polygons(group) for group in shapes.grouped(_shapes(source)) or [[]]]))
 
 
 def write(labels: Labels, path: Path) -> str:
-    [(first, objects)] = records.per_image(labels)
-    shapes: Shapes = []
-    for index, label in enumerate(objects, 1):
-        drawn = [(labels.names[i], "point", label.points[i : i + 1]) for i in label.present.nonzero()[0]]
-        if label.box:
-            drawn.append(("box", "rectangle", np.reshape(label.box, (2, 2)).cumsum(axis=0)))
-        for name, kind, points in drawn:
-            shape = {"label": name, "points": np.round(points + CORNER, DECIMALS).tolist(), "shape_type": kind}
-            shapes.append(shape | {"group_id": index if len(objects) > 1 else None, "description": "", "flags": {}})
-    width, height = records.known_size(first) or (None, None)
-    image = {"imagePath": records.relative_image(first, path), "imageData": None}
-    size = {"imageHeight": height, "imageWidth": width}
-    document: dict[str, Any] = {"version": "5.0.1", "flags": {}, "shapes": shapes, **image, **size}
-    return json.dumps(document | {NAMES: labels.names, EDGES: labels.edges}, indent=2, default=int) + "\n"
+    [(every, objects)] = records.per_image(labels)
+    others = [shape for label in every for shape in kept([label], "labelme", "others", ())]
+    before = [kept([label], "labelme", "shapes", {}) for label in objects]
+    groups = [next((shape.get("group_id") for shape in each.values()), None) for each in before]
+    if len(objects) > 1 and len(set(groups) - {None}) < len(objects):
+        last = max((shape["group_id"] for shape in others if isinstance(shape.get("group_id"), int)), default=0)
+        groups = list(range(last + 1, last + 1 + len(objects)))
+    drawn = []
+    for label, entries, group in zip(objects, before, groups, strict=True):
+        for name, kind, points, marks in _drawing(label, labels):
+            stated = entries.get((KINDS[kind], name * (kind != "rectangle")), {})
+            shape = {"label": name, "description": "", "flags": {}} | {k: v for k, v in stated.items() if k != SCORE}
+            places = np.round(points + CORNER, DECIMALS).tolist()
+            drawn.append(shape | {"points": places, "shape_type": kind, "group_id": group} | marks)
+    width, height = records.known_size(every[0]) or (None, None)
+    document = {"version": "5.0.1", "flags": {}} | kept(every, "labelme", "document", {}) | {"shapes": drawn + others}
+    document |= {"imagePath": records.relative_image(every[0], path), "imageData": None}
+    document |= {"imageHeight": height, "imageWidth": width, NAMES: labels.names, EDGES: labels.edges}
+    document |= {CURVES: [curve._asdict() for curve in labels.curves]} if labels.curves else {}
+    return json.dumps(document, indent=2, default=int) + "\n"
 
 
-def _of_type(shapes: Shapes, kind: str) -> list[tuple[str, Array]]:
-    chosen = (shape for shape in shapes if (shape.get("shape_type") or "polygon").strip().lower() == kind)
-    return [(str(shape["label"]), as_points(shape["points"]) - CORNER) for shape in chosen]
+def _drawing(label: Label, labels: Labels) -> Iterator[tuple[str, str, Array, Entry]]:
+    """The name, type, points and further keys of each of an object's shapes."""
+    lines = {name: line for name, line in shapes.polylines(label, labels) if len(line) > 2}
+    named = zip(curve_names(labels.curves), labels.curves, strict=True)
+    for index in sorted(set(label.present.nonzero()[0]).difference(*(c.indices for n, c in named if n in lines))):
+        marks: Entry = {OCCLUDED: True} if label.occluded is not None and label.occluded[index] else {}
+        if label.likelihood is not None and np.isfinite(label.likelihood[index]):
+            marks[SCORE] = round(float(label.likelihood[index]), 4)
+        yield labels.names[index], "point", label.points[index : index + 1], marks
+    yield from ((name, "linestrip", line, {}) for name, line in lines.items())
+    if label.box:
+        yield "box", "rectangle", np.reshape(label.box, (2, 2)).cumsum(axis=0), {}
 
 
-def _records(source: Source, fields: Callable[[Shapes], dict[str, Any]]) -> list[Record]:
-    groups: dict[str, Shapes] = {}
-    for shape in source.json["shapes"]:
-        groups.setdefault("" if shape.get("group_id") is None else f"group {shape['group_id']}", []).append(shape)
+def _shapes(source: Source) -> list[Shape]:
+    found = []
+    for index, shape in enumerate(source.json["shapes"], 1):
+        with at(f"shape {index}"):
+            kind = KINDS.get((shape.get("shape_type") or "polygon").strip().lower(), "other")
+            points = as_points(shape["points"] if kind != "other" else []) - CORNER
+            points = points.reshape(1, 2) if kind == "point" else points
+            group = "" if shape.get("group_id") is None else str(shape["group_id"])
+            score, hidden = np.nan if shape.get(SCORE) is None else float(shape[SCORE]), shape.get(OCCLUDED) is True
+            found.append(Shape(kind, str(shape["label"]), points, group, score, hidden, shape))
+    return found
+
+
+def _records(source: Source, objects: list[Entry]) -> list[Record]:
     image = (source.json.get("imagePath") or "").strip() or None
     size = as_size(source.json.get("imageWidth"), source.json.get("imageHeight"))
-    found = []
-    for where, shapes in (groups or {"": []}).items():
-        with at(where or "shapes"):
-            found.append(Record(image, where, size=size, **fields(shapes)))
-    return found
+    return [Record(image, f"object {n}" * (len(objects) > 1), size=size, **each) for n, each in enumerate(objects, 1)]

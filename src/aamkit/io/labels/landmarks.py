@@ -1,41 +1,105 @@
 """Bringing all records to one list of landmarks, and naming the record that does not fit."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from aamkit.core.errors import LabelError
-from aamkit.core.labels import folded, listed, numbered_names
+from aamkit.core.curves import Curve, curve_names, point_names, resample
+from aamkit.core.errors import AamkitWarning, LabelError
+from aamkit.core.labels import Label, Labels, folded, listed, numbered_names, only_numbers
 from aamkit.core.limits import check_points
 from aamkit.core.types import Array
 from aamkit.io.images import natural_key
-from aamkit.io.labels.records import Record
+from aamkit.io.labels.records import Reading, Record, Trace
 
 UNREADABLE = re.compile(r"^$|[\0-\x1f\ud800-\udfff]")  # Empty, control characters, or bytes that are not UTF-8.
+MOST_CURVE_POINTS = 100  # For traces of unequal lengths, which may have a point on every pixel.
 
 
-def common_landmarks(records: Sequence[Record], declared: Sequence[str]) -> tuple[tuple[str, ...], list[Array]]:
-    """The landmarks' names, and each record's (L, 2) points in their order."""
-    records = _respelled(records, declared)
-    placed = [record for record in records if len(record.points)]
-    named = [record for record in placed if isinstance(record.points, Mapping)]
-    if declared:
-        names = tuple(declared)
-    elif named:
-        names = _names_in_use(named)
-    else:
-        counts = Counter(len(record.points) for record in placed)
-        count = counts.most_common(1)[0][0] if counts else 0
-        check_points(len(records), count)
-        names = numbered_names(count)
+def common_landmarks(records: Sequence[Record], declared: Reading) -> Labels:
+    """The records as labels with one list of landmarks, still in their file's coordinates and without images."""
+    records = _respelled(records, declared.names)
+    names = tuple(declared.names) or _undeclared_names(records, declared.from_one)
     check_points(len(records), len(names))
-    if unreadable := [ascii(name) for name in names if UNREADABLE.search(name)]:
+    curves, added = (tuple(declared.curves), ()) if declared.curves else _traced_curves(records, names, declared)
+    check_points(len(records), len(names) + len(added))
+    if unreadable := [ascii(name) for name in names + added if UNREADABLE.search(name)]:
         raise LabelError(f"the landmark names {listed(unreadable)} are not plain text: name each, and save as UTF-8")
+    pairs = [*declared.edges, *(edge for curve in curves if added for edge in curve.edges)]
+    if stray := [edge for edge in pairs if not 0 <= min(edge) <= max(edge) < len(names + added)]:
+        message = f"{len(stray)} of the skeleton's edges join landmarks that do not exist, and are left out"
+        warnings.warn(message, AamkitWarning, stacklevel=2)
+    edges: dict[frozenset[int], tuple[int, int]] = {}
+    for edge in (edge for edge in pairs if edge not in stray and edge[0] != edge[1]):
+        edges.setdefault(frozenset(edge), edge)
+    labels = Labels((), names + added, tuple(edges.values()), curves)
     order = {name: index for index, name in enumerate(names)}
-    return names, [_ordered(record, order, len(names)) for record in records]
+    return replace(labels, items=tuple(_label(record, order, labels, bool(added)) for record in records))
+
+
+def _undeclared_names(records: Sequence[Record], from_one: bool) -> tuple[str, ...]:
+    placed = [record for record in records if len(record.points)]
+    if named := [record for record in placed if isinstance(record.points, Mapping)]:
+        return _names_in_use(named)
+    count = Counter(len(record.points) for record in placed).most_common(1)[0][0] if placed else 0
+    check_points(len(records), count)
+    return tuple(str(i + 1) for i in range(count)) if from_one else numbered_names(count)
+
+
+def _traced_curves(
+    records: Sequence[Record], names: tuple[str, ...], declared: Reading
+) -> tuple[tuple[Curve, ...], tuple[str, ...]]:
+    """The curves that most labelled objects have, each with its median number of points, and those points' names."""
+    traces: dict[str, list[Trace]] = {}
+    for record in records:
+        for name, trace in _drawn(record).items():
+            traces.setdefault(name, []).append(trace)
+    labelled = sum(bool(_drawn(record)) or bool(np.isfinite(_values(record)).any()) for record in records)
+    if rare := [name for name, each in traces.items() if 2 * len(each) < labelled]:
+        message = f"the curves {listed(rare)} are left out, since fewer than half of the labelled objects have them"
+        warnings.warn(message, AamkitWarning, stacklevel=2)
+    curves, added = [], list[str]()
+    for name in (name for name in traces if name not in rare):
+        lengths = [len(trace.points) for trace in traces[name]]
+        count = lengths[0] if len(set(lengths)) == 1 else min(int(np.median(lengths)), MOST_CURVE_POINTS)
+        start = len(names) + len(added)
+        curves.append(Curve(tuple(range(start, start + count)), all(trace.closed for trace in traces[name]), name))
+        numbered = names[0] == "1" and only_numbers(names) if names else declared.from_one
+        added += point_names(name, start, count, numbered)
+    return tuple(curves), tuple(added)
+
+
+def _drawn(record: Record) -> dict[str, Trace]:
+    return {name: trace for name, trace in record.traces.items() if np.isfinite(trace.points[:, 0]).sum() > 1}
+
+
+def _values(record: Record) -> Array:
+    return np.reshape(list(record.points.values()), (-1, 2)) if isinstance(record.points, Mapping) else record.points
+
+
+def _label(record: Record, order: Mapping[str, int], common: Labels, traced: bool) -> Label:
+    """The record with the common landmarks. Its curves are resampled, unless they have the right number of points."""
+    own = Label(Path(), _values(record), record.box, record.spacing, record.size, record.extra)
+    own = replace(own, likelihood=record.likelihood, unknown=record.unknown, occluded=record.occluded)
+    indices = np.full(len(common.names), -1)
+    indices[_places(record, order)] = range(len(record.points))
+    label, traces = own.rearranged(indices.tolist()), _drawn(record)
+    unknown = (indices < 0) & (record.declared or (bool(traces) and not len(record.points)))
+    unknown[indices >= 0] = False if record.unknown is None else record.unknown[indices[indices >= 0]]
+    for name, curve in zip(curve_names(common.curves), common.curves, strict=True):
+        if name in traces:
+            line, count = traces[name].points, len(curve.indices)
+            label.points[list(curve.indices)] = line if len(line) == count else resample(line, count, curve.closed)
+        if name in traces or traced:
+            unknown[list(curve.indices)] = name not in traces
+    extra = {**label.extra, "traces": {name: trace.points for name, trace in traces.items()}} if traces else label.extra
+    known = label.empty or not unknown.any()
+    return replace(label, unknown=None if known else unknown, extra=extra, individual=record.individual)
 
 
 def _respelled(records: Sequence[Record], declared: Sequence[str]) -> Sequence[Record]:
@@ -54,20 +118,18 @@ def _respelled(records: Sequence[Record], declared: Sequence[str]) -> Sequence[R
     ]
 
 
-def _ordered(record: Record, order: Mapping[str, int], count: int) -> Array:
-    if len(record.points) and not isinstance(record.points, Mapping):
-        if len(record.points) != count:
-            raise LabelError(
-                f"{_title(record)} has {len(record.points)} points where {count} are expected: "
-                "give every image the same landmarks, and mark those that cannot be seen as missing"
-            )
-        return record.points
-    points = np.full((count, 2), np.nan)
-    for name, point in dict(record.points).items():
-        if name not in order:
-            raise LabelError(f"{_title(record)} has a point {name!r}, which is not among {listed(order)}: rename it")
-        points[order[name]] = point
-    return points
+def _places(record: Record, order: Mapping[str, int]) -> list[int]:
+    """Which landmark each of a record's points is."""
+    if isinstance(record.points, Mapping):
+        if odd := [name for name in record.points if name not in order]:
+            raise LabelError(f"{_title(record)} has a point {odd[0]!r}, which is not among {listed(order)}: rename it")
+        return [order[name] for name in record.points]
+    if len(record.points) not in (0, len(order)):
+        raise LabelError(
+            f"{_title(record)} has {len(record.points)} points where {len(order)} are expected: "
+            "give every image the same landmarks, and mark those that cannot be seen as missing"
+        )
+    return list(range(len(record.points)))
 
 
 def _names_in_use(records: Sequence[Record]) -> tuple[str, ...]:

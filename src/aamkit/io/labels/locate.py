@@ -9,11 +9,13 @@ from itertools import dropwhile, islice, takewhile
 from pathlib import Path, PurePosixPath
 
 from aamkit.core.errors import LabelError
+from aamkit.core.frames import frame_path
 from aamkit.core.labels import folded, listed
-from aamkit.io.images import SUFFIXES, is_image, walk
+from aamkit.io.images import SUFFIXES, is_image, is_overlay, walk
 
 MOST_FILES = 1_000_000  # Ends the search if the labels lie in a folder that holds a whole disk.
 PROJECT_DEPTH = 2  # DeepLabCut's labels lie this far below the root from which they name their images.
+FRAME = re.compile(r"(.+)#([0-9]{1,12})", re.DOTALL)
 
 
 def locate(wanted: Sequence[tuple[Path, str]], root: Path, chosen: bool, ignored: Container[Path] = ()) -> list[Path]:
@@ -21,15 +23,27 @@ def locate(wanted: Sequence[tuple[Path, str]], root: Path, chosen: bool, ignored
 
     A name is tried as it stands, and then by its longest ending that is unique below `root`. With `chosen`, the user
     named that folder, so it comes before the place that the label file gives. An image that is not found keeps a
-    path that does not exist. The search passes over the `ignored` files, such as masks.
+    path that does not exist. The search passes over the `ignored` files, such as masks, and over aamkit's
+    own overlays. Of a frame's name, such as `clip.mp4#120`, the video is looked for.
     """
+    frames = [FRAME.fullmatch(name) for _, name in wanted]
+    names = [(folder, frame[1] if frame else name) for (folder, name), frame in zip(wanted, frames, strict=True)]
+    files = _files(names, root, chosen, ignored, videos={frame[1] for frame in frames if frame})
+    return [frame_path(file, int(frame[2])) if frame else file for file, frame in zip(files, frames, strict=True)]
+
+
+def _files(
+    wanted: Sequence[tuple[Path, str]], root: Path, chosen: bool, ignored: Container[Path], videos: set[str]
+) -> list[Path]:
+    suffixes = {PurePosixPath(video).suffix.lower() for video in videos}
 
     @cache
     def index() -> dict[str, list[Path]]:
         files: dict[str, list[Path]] = {}
         for path in islice(walk(root), MOST_FILES):
-            if is_image(path) and not (ignored and path.resolve() in ignored):
-                for key in {folded(path.name), folded(path.stem), _without_accents(path.name)}:
+            if (path.suffix.lower() in suffixes or is_image(path)) and not (ignored and path.resolve() in ignored):
+                # Label Studio stores an upload with underscores for its spaces.
+                for key in {folded(path.name), folded(path.stem), _without_accents(path.name), _joined(path.name)}:
                     files.setdefault(key, []).append(path)
         return files
 
@@ -40,6 +54,7 @@ def locate(wanted: Sequence[tuple[Path, str]], root: Path, chosen: bool, ignored
         if chosen and name.suffix.lower() in SUFFIXES:
             keys.append(folded(name.stem))
         matches = next((index()[key] for key in keys if key in index()), [])
+        matches = [path for path in matches if not is_overlay(path) and not _is_namesake(path, folder / name, root)]
         scores = [(_shared_folders(path, folder / name), path.name == name.name) for path in matches]
         top = max(scores, default=None)
         best = [path for path, score in zip(matches, scores, strict=True) if score == top]
@@ -68,7 +83,21 @@ def locate(wanted: Sequence[tuple[Path, str]], root: Path, chosen: bool, ignored
         (path, folded(str(folder / text.replace("\\", "/")))) for (folder, text), path in (exact | guessed).items()
     }
     claims = Counter(path for path, _ in pairs)
-    found = exact | {(f, text): path for (f, text), path in guessed.items() if claims[path] == 1}
+    # Nor is a file whose folder is the home of a sibling of the stated one, as left/ is to right/.
+    homes: dict[Path, set[tuple[str, ...]]] = {}
+    for (folder, text), path in (exact | guessed).items():
+        if _shared_folders(path, stated_path := folder / text.replace("\\", "/")):
+            homes.setdefault(path.parent, set()).add(_folders(stated_path))
+
+    def displaced(path: Path, stated: Path) -> bool:
+        rivals = (home for home in homes.get(path.parent, ()) if _differing(home, _folders(stated)) == 1)
+        return any(_shared_folders(path, Path(*home, "_")) > _shared_folders(path, stated) for home in rivals)
+
+    found = exact | {
+        (folder, text): path
+        for (folder, text), path in guessed.items()
+        if claims[path] == 1 and not displaced(path, folder / text.replace("\\", "/"))
+    }
     return [found.get((f, text)) or _tidy((root if chosen else f) / text.replace("\\", "/")) for f, text in wanted]
 
 
@@ -82,6 +111,31 @@ def _without_accents(name: str) -> str:
     return re.sub(r"[^\0-\x7f]", "?", folded(name))
 
 
+def _joined(name: str) -> str:
+    return folded(name).replace(" ", "_")
+
+
+def _folders(path: Path) -> tuple[str, ...]:
+    return tuple(map(folded, Path(os.path.abspath(path)).parent.parts))  # noqa: PTH100 - without steps up
+
+
+def _differing(first: tuple[str, ...], second: tuple[str, ...]) -> int:
+    return sum(a != b for a, b in zip(first, second, strict=True)) if len(first) == len(second) else len(first)
+
+
 def _shared_folders(path: Path, stated: Path) -> int:
-    pairs = zip(reversed(path.absolute().parent.parts), reversed(stated.absolute().parent.parts), strict=False)
-    return len(list(takewhile(lambda pair: folded(pair[0]) == folded(pair[1]), pairs)))
+    pairs = zip(reversed(_folders(path)), reversed(_folders(stated)), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+
+
+def _is_namesake(path: Path, stated: Path, root: Path) -> bool:
+    """Whether a file lies in a sibling of the stated folder: one that is numbered like it, as day1 is like day2, or
+    one that stands beside it where it holds images too."""
+    shared = _shared_folders(path, stated)
+    own, theirs = path.relative_to(root).parent.parts[::-1], _folders(stated)[::-1]
+    if shared >= min(len(own), len(theirs)):
+        return False
+    if re.sub(r"\d+", "0", folded(own[shared])) == re.sub(r"\d+", "0", theirs[shared]):
+        return True
+    beside = path.parents[shared + 1] / Path(os.path.abspath(stated)).parents[shared].name  # noqa: PTH100
+    return os.path.isdir(beside) and any(is_image(file) and not is_overlay(file) for file in walk(beside))  # noqa: PTH112

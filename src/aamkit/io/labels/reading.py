@@ -1,26 +1,39 @@
 """From a label file, or a folder of them, to `Labels` in aamkit's frame."""
 
 import math
-from collections.abc import Callable
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from aamkit.core.errors import ImageError, LabelError, OptionError
-from aamkit.core.labels import Label, Labels, listed
+from aamkit.core.errors import ImageError, LabelError, OptionError, VideoError
+from aamkit.core.frames import frame_path, frame_reference, stored_file
+from aamkit.core.labels import Label, Labels, Negative, listed, only_numbers
 from aamkit.core.types import Array, PathName
 from aamkit.io.images import Header, read_header, walk
-from aamkit.io.labels.formats import DEEPLABCUT_NAME, FORMATS, Format, input_format, named_format
+from aamkit.io.labels import deeplabcut, yolo
+from aamkit.io.labels.axes import to_pixels
+from aamkit.io.labels.formats import FORMATS, Format, input_format, named_format, unread
 from aamkit.io.labels.landmarks import common_landmarks
-from aamkit.io.labels.locate import locate
+from aamkit.io.labels.locate import FRAME, locate
 from aamkit.io.labels.placement import check_placement
 from aamkit.io.labels.records import Reading, Record, at, image_path
 from aamkit.io.labels.source import Source
 
 # Which files of a folder are its labels, if it holds several kinds.
-FOLDER_SUFFIXES = (".pts", ".asf", ".ljson", ".json", ".tps", ".xml", ".csv", ".tsv", ".txt", ".xls")
+FOLDER_SUFFIXES = [".pts", ".asf", ".ljson", ".roi", ".json", ".tps", ".xml", ".csv", ".tsv", ".txt", ".xls"]
+FOLDER_SUFFIXES += [".slp", ".xlsx", ".ods", ".zip", ".h5"]
+NOT_LABELS = re.compile(r"(readme|licen[cs]e|credits?|notes|classes|sources).*|.*(_of_details|-sliders)", re.IGNORECASE)
+# What a label file's name may have besides its image's, as in wing_landmarks.txt.
+WORDS = "landmarks?|lms?|points?|pts|coords?|coordinates|keypoints|kps?|xy|marks|labels?|results|roiset|rois?|shapes?"
+TAG = re.compile(rf"^({WORDS})[ _.-]|[ _.-]({WORDS})$", re.IGNORECASE)
+FRAME_IMAGE = re.compile(r"(?:img|frame_)(\d{1,12})")  # As DeepLabCut, CVAT and aamkit name the frames that they save.
+LONGEST_PATH = 1024
 
 
 def read_labels(
@@ -30,20 +43,26 @@ def read_labels(
 
     Args:
         path: The file or folder.
-        images: The folder in or below which the images lie, if they are not found beside the labels.
+        images: The folder in or below which the images lie, if they are not found beside the labels; or the video,
+            for labels on its frames.
         format: Its name, where extension and content do not tell.
-        y_up: For plain CSV whose y is measured up from the image's lower edge.
+        y_up: For a plain table whose y is measured up from the image's lower edge.
 
     Returns:
         A label for each object, and one without points for each image that awaits them. An image that is not found
         is an error only where its size is needed; `Labels.require_images` lists those.
+
+    Example:
+        >>> test = aamkit.read_labels("test.json")
+        >>> test.names == labels.names
+        True
     """
 
     def read(entry: Format, source: Source) -> Reading:
         reading = entry.read(source)
         if y_up and entry.name not in ("csv", "tps", "tps-curves"):
             raise OptionError(f"{entry.name} files fix which way y points: leave out --y-up, which is for plain CSV")
-        return replace(reading, records=[replace(r, frame="y up") for r in reading.records]) if y_up else reading
+        return replace(reading, records=[replace(r, axes="y up") for r in reading.records]) if y_up else reading
 
     return _assemble(Path(path), images, format, read)
 
@@ -53,20 +72,34 @@ def read_polygons(path: PathName, images: PathName | None = None, format: str | 
 
     def read(entry: Format, source: Source) -> Reading:
         if entry.read_polygons is None:
-            raise LabelError(f"{entry.name} files hold no polygons: leave out --points, or give masks")
+            raise LabelError(f"{entry.name} files hold no polygons: give masks, or polygons from LabelMe, CVAT or COCO")
         return entry.read_polygons(source)
 
     return _assemble(Path(path), images, format, read)
+
+
+def holds_polygons(path: PathName, format: str | None = None) -> bool:
+    """Whether a label file, or any in a folder, has a polygon."""
+    for source in map(Source, label_files(path, format)):
+        with at(source.path):
+            entry = named_format(format) if format else input_format(source)
+            if (
+                entry
+                and entry.read_polygons
+                and any(r.extra.get("polygons") for r in entry.read_polygons(source).records)
+            ):
+                return True
+    return False
 
 
 def label_files(path: PathName, format: str | None = None) -> list[Path]:
     """The file itself, or the files of a folder that would be read as its labels."""
     if not Path(path).is_dir():
         return [Path(path)]
-    files = list(walk(Path(path)))
-    collected = [file for file in files if file.name.lower().startswith(DEEPLABCUT_NAME) and file.suffix == ".csv"]
-    if collected and format in (None, "dlc"):
-        return collected
+    files = [file for file in walk(Path(path)) if not NOT_LABELS.fullmatch(file.stem)]
+    for name, project_files in (("dlc", deeplabcut.project_files), ("yolo", yolo.project_files)):
+        if format in (None, name) and (chosen := project_files(Path(path), files)):
+            return chosen
     for suffix in FOLDER_SUFFIXES if format is None else named_format(format).suffixes:
         if chosen := [file for file in files if file.suffix.lower() == suffix]:
             return chosen
@@ -78,41 +111,26 @@ def _assemble(
 ) -> Labels:
     if not (path.is_dir() or path.is_file()):
         raise LabelError(f"{path} does not exist: check the path")
-    if images is not None and not Path(images).is_dir():
-        raise ImageError(f"{images} is not a folder: give the one that holds the images")
+    if images is not None and not Path(images).exists():
+        raise ImageError(f"{images} does not exist: give the folder that holds the images, or their video")
     readings = _readings(path, format, read)
     with at(path):
-        records, wanted = [], []
-        for file, reading in readings.items():
-            for record in reading.records:
-                where = ", ".join(filter(None, [file.relative_to(path).as_posix() * (file != path), record.where]))
-                if record.image == "" or "\0" in (record.image or ""):
-                    raise LabelError(f"{where}: it names no image: add the file's name (in TPS, as IMAGE=)")
-                records.append(replace(record, where=where or "it"))
-                wanted.append((file.parent, record.image or file.stem))
-        if not records:
+        entries = [(file, _placed(r, file, path)) for file, reading in readings.items() for r in reading.records]
+        if not (records := [record for _, record in entries]):
             raise LabelError("it holds no labels: check that it is the right file")
-        declared = next((reading for reading in readings.values() if reading.names), next(iter(readings.values())))
-        names, shapes = common_landmarks(records, declared.names)
-        edges: dict[frozenset[int], tuple[int, int]] = {}
-        for edge in declared.edges:
-            edges.setdefault(frozenset(edge), edge)
-
-        root = Path(images) if images is not None else path if path.is_dir() else path.parent
-        files = locate(wanted, root, chosen=images is not None)
-        labels = Labels(tuple(map(Label, files, shapes)), names, tuple(e for e in edges.values() if e[0] != e[1]))
-        if any((2 * label.points % 1 > 0).any() for label in labels):  # Whole and half numbers are pixels, if few.
-            labels[[record.frame != "fractions" for record in records]].require_pixels()
-        relative = labels[[record.frame != "pixels" for record in records]].labelled()
-        relative.require_images()
-        headers = {file: read_header(file) for file in map(image_path, relative)}
-        for file in set(files) - set(headers):
-            with suppress(ImageError):  # It is reported when its pixels are needed, so that a batch can go on.
-                headers[file] = read_header(file)
-        labels = replace(labels, items=tuple(map(_label, records, files, shapes, map(headers.get, files))))
-        check_placement(
-            [(label, headers[file].size) for label in labels.labelled() if (file := image_path(label)) in headers]
-        )
+        labels = common_landmarks(records, _declarations(list(readings.values())))
+        regions = [(file, record) for file, reading in readings.items() for record in reading.negatives]
+        found = _images([*entries, *regions], path, None if images is None else Path(images))
+        negatives = [Negative(at_, r.box) for at_, (_, r) in zip(found[len(records) :], regions, strict=True) if r.box]
+        items = tuple(replace(label, image=image) for label, image in zip(labels, found, strict=False))
+        labels = replace(labels, items=items, negatives=tuple(negatives))
+        rounded = not any((2 * label.points % 1 > 0).any() for label in labels)  # Such numbers are pixels, if few.
+        labels[[not rounded and record.axes in ("pixels", "y up") for record in records]].require_pixels()
+        headers = _headers(labels, [record.axes.startswith(("y up", "fractions")) for record in records])
+        labels = replace(labels, items=tuple(map(_checked, records, labels, headers)))
+        labels = to_pixels(records, labels, headers, path)
+        labels[[not rounded and record.axes in ("table", "calibrated") for record in records]].require_pixels()
+        check_placement([(label, h.size) for label, h in zip(labels, headers, strict=True) if h and not label.empty])
         return labels
 
 
@@ -123,14 +141,12 @@ def _readings(path: Path, format: str | None, read: Callable[[Format, Source], R
     for file in files:
         with at(file):
             source = Source(file)
-            if not source.data.strip():
-                raise LabelError("it is empty: export the labels again")
             entry = asked or input_format(source)
+            if not source.data.strip() and entry is not FORMATS["yolo"]:
+                raise LabelError("it is empty: export the labels again")
             if entry is None and len(files) == 1:
-                raise LabelError(
-                    f"it is not in a known label format: if it is one of {', '.join(FORMATS)}, give --format"
-                )
-            if entry is None or (len(files) > 1 and not (entry.folder or entry.name in ("csv", "dlc"))):
+                raise LabelError(unread(file))
+            if entry is None or (len(files) > 1 and not (entry.folder or entry.joins)):
                 whole_sets.append(file)
                 continue
             reading = read(entry, source)
@@ -145,19 +161,90 @@ def _readings(path: Path, format: str | None, read: Callable[[Format, Source], R
 
 
 def _by_name(reading: Reading) -> Reading:
-    """Files that each declare their landmarks may do so in different orders."""
+    """Files that each declare their landmarks may do so in different orders, and some may lack one."""
     records = [
-        replace(r, points=dict(zip(reading.names, r.points, strict=True)))
-        if reading.names and isinstance(r.points, np.ndarray)
+        replace(r, points=dict(zip(reading.names, r.points, strict=True)), declared=True)
+        if reading.names and isinstance(r.points, np.ndarray) and len(r.points)
         else r
         for r in reading.records
     ]
     return replace(reading, records=records)
 
 
-def _label(record: Record, file: Path, points: Array, header: Header | None) -> Label:
-    """The record in aamkit's frame, checked against its image."""
-    label = Label(file, points, record.box, record.spacing, record.size, record.extra)
+def _declarations(readings: Sequence[Reading]) -> Reading:
+    """The reading that declares the most landmarks. Numbered ones have no names by which a gap could be found."""
+    fullest = max(readings, key=lambda reading: len(reading.names))
+    if fullest.names and only_numbers(fullest.names):
+        usual = Counter(len(reading.names) for reading in readings if reading.names).most_common(1)[0][0]
+        if any(reading.names and len(reading.names) != usual for reading in readings):
+            raise LabelError("its files have different numbers of landmarks: give every image the same ones")
+    return fullest
+
+
+def _placed(record: Record, file: Path, path: Path) -> Record:
+    """The record with its file in `where`, if there are several."""
+    where = ", ".join(filter(None, [file.relative_to(path).as_posix() * (file != path), record.where])) or "it"
+    if record.image == "" or "\0" in (record.image or ""):
+        raise LabelError(f"{where}: it names no image: add the file's name (in TPS, as IMAGE=)")
+    if len(record.image or "") > LONGEST_PATH:
+        raise LabelError(f"{where}: it holds an image's pixels, not its name: save each image as a file, and name that")
+    return replace(record, where=where)
+
+
+def _images(entries: Sequence[tuple[Path, Record]], path: Path, images: Path | None) -> list[Path | Array]:
+    """Each record's image: a file, a video's frame, or the pixels that its label file holds."""
+    video = images if images and not images.is_dir() else None
+    if video is None and (row := next((r for _, r in entries if r.frame is not None and not images), None)):
+        raise LabelError(
+            f"{row.where}: its rows are the frames of a video: name that with --images (images= in Python)"
+        )
+    if video:
+        return _frames([record for _, record in entries], [file for file, _ in entries], video)
+    root = images or (path if path.is_dir() else path.parent)
+    own = [r.image or (file.stem if r.frame is None else str(r.frame)) for file, r in entries]
+    found = locate([(file.parent, name) for (file, _), name in zip(entries, own, strict=True)], root, bool(images))
+    aliases = [[*r.aliases] if r.image else [*r.aliases, TAG.sub("", file.stem)] for file, r in entries]
+    for turn in range(max(map(len, aliases))):
+        lost = [i for i, each in enumerate(aliases) if turn < len(each) and not os.path.isfile(stored_file(found[i]))]  # noqa: PTH113
+        others = locate([(entries[i][0].parent, aliases[i][turn]) for i in lost], root, bool(images))
+        claims = Counter(other for other, _ in {(other, found[i]) for i, other in zip(lost, others, strict=True)})
+        for i, other in zip(lost, others, strict=True):
+            if claims[other] == 1 and os.path.isfile(stored_file(other)):  # noqa: PTH113
+                found[i] = other
+    return [file if record.pixels is None else record.pixels for file, (_, record) in zip(found, entries, strict=True)]
+
+
+def _frames(records: Sequence[Record], files: Sequence[Path], video: Path) -> list[Path | Array]:
+    """The frames of one video that the records name: by number, as `clip.mp4#120`, or as `img120.png`."""
+    numbers, sources = [], []
+    for record, file in zip(records, files, strict=True):
+        name = PureWindowsPath(record.image or file)
+        reference, saved = FRAME.fullmatch(name.name), FRAME_IMAGE.fullmatch(name.stem)
+        if record.frame is None and not (reference or saved):
+            raise LabelError(f"{record.where}: {name.name} is not a frame of {video}: give the images' folder instead")
+        numbers.append(int(reference[2]) if reference else int(saved[1]) if saved else record.frame or 0)
+        sources.append(Path(reference[1]).stem if reference else name.parent.name if saved else "")
+    if len(set(sources)) > 1:
+        raise LabelError(f"it has frames of {listed(set(sources))}, not of {video} alone: give their folder instead")
+    return [frame_path(video, number) for number in numbers]
+
+
+def _headers(labels: Labels, needed: Sequence[bool]) -> list[Header | None]:
+    """Each label's header, where its image can be read. A fault in any other is reported when its pixels are needed."""
+    labels[list(needed)].labelled().require_images()
+    headers: dict[Path, Header | None] = {}
+    files = [label.image if isinstance(label.image, Path) else None for label in labels]
+    keys = [file and (reference[0] / "#" if (reference := frame_reference(file)) else file) for file in files]
+    for label, file, key, need in zip(labels, files, keys, needed, strict=True):
+        if file and key and (key not in headers or (need and not headers[key])):
+            headers[key] = None
+            with suppress(*() if need and not label.empty else (ImageError, VideoError)):
+                headers[key] = read_header(file)
+    return [headers[key] if key else None for key in keys]
+
+
+def _checked(record: Record, label: Label, header: Header | None) -> Label:
+    """The label, with its image's spacing if it has none of its own."""
     if record.spacing and not all(0 < side < math.inf for side in record.spacing[:2]):
         raise LabelError(f"{record.where}: the size of a pixel must be a positive number: correct it")
     if header is None:
@@ -166,11 +253,8 @@ def _label(record: Record, file: Path, points: Array, header: Header | None) -> 
     if record.size and record.size != header.size:
         turned = "if the labelling tool ignored its EXIF rotation, remove that tag from the image"
         raise LabelError(
-            f"{record.where}: {file.name} is {width} x {height} upright, but the labels say {record.size[0]} x "
-            f"{record.size[1]}: {turned if record.size == (height, width) else 'use the images that were labelled'}"
+            f"{record.where}: {image_path(label).name} is {width} x {height} upright, but the labels say "
+            f"{record.size[0]} x {record.size[1]}: "
+            f"{turned if record.size == (height, width) else 'use the images that were labelled'}"
         )
-    if record.frame == "y up":
-        points = points * (1, -1) + (0, height)
-    elif record.frame == "fractions":
-        points = points * (width, height)
-    return replace(label, points=points, spacing=record.spacing or header.spacing)
+    return label if record.spacing or not header.spacing else replace(label, spacing=header.spacing)

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from aamkit.core.curves import Curve
 from aamkit.core.errors import AamkitError, LabelError
+from aamkit.core.frames import stored_file
 from aamkit.core.labels import Label, Labels, Spacing
 from aamkit.core.types import Array, Box
 from aamkit.io.images import image_size
@@ -19,6 +21,18 @@ from aamkit.io.images import image_size
 CORNER = 0.5
 # A millionth of a pixel: beyond any label's precision, and short of the noise that a change of frame leaves.
 DECIMALS = 6
+# What people and programs write in both coordinates of a point that is missing; and, from -999 down, in either.
+PLACEHOLDERS = (0, -1, -99, -999, -9999, -99999, -999999, 9999, 99999, 999999)
+
+Files = Mapping[Path, str | bytes | Path]
+"""What a writer makes: each file's content, or the image to put there."""
+
+
+class Trace(NamedTuple):
+    """A curve as it was drawn: any number of (K, 2) points."""
+
+    points: Array
+    closed: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +43,14 @@ class Record:
         image: The image's name, perhaps without an extension; None if it is named after the label file.
         where: The line or record, for messages.
         points: (L, 2) in order, or x and y by name; empty if the image awaits its points.
-        frame: The unit and direction of the points, where converting them needs the image's size.
+        axes: What the coordinates measure, where converting them needs the image. ImageJ's are `calibrated`: in the
+            image's real units, if it has any. A `table` is taken as pixels, but does not say.
+        aliases: Other names to try, if the image is not found under its own.
+        frame: The number of the video's frame, for a row that names no image.
+        pixels: The image itself, if the label file holds it.
+        traces: Curves by name. They become landmarks after the others.
+        declared: Whether `points` names every landmark of its file, so that any other is unknown.
+        likelihood: As in `Label`, in the order of `points`; and so are `occluded` and `unknown`.
     """
 
     image: str | None
@@ -39,16 +60,33 @@ class Record:
     spacing: Spacing | None = None
     size: tuple[int, int] | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)
-    frame: Literal["pixels", "y up", "fractions"] = "pixels"
+    axes: Literal["pixels", "table", "calibrated", "y up", "fractions", "fractions from corner"] = "pixels"
+    aliases: Sequence[str] = ()
+    frame: int | None = None
+    pixels: Array | None = None
+    traces: Mapping[str, Trace] = field(default_factory=dict)
+    declared: bool = False
+    likelihood: Array | None = None
+    occluded: Array | None = None
+    unknown: Array | None = None
+    individual: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """One file's records, with the landmarks' names and edges if it declares them."""
+    """One file's records, with what it declares of them all.
+
+    Attributes:
+        negatives: A record with a box for each region that is marked as not being the object.
+        from_one: Whether its tool numbers landmarks from 1, where they have no names.
+    """
 
     records: Sequence[Record]
     names: Sequence[str] = ()
     edges: Iterable[tuple[int, int]] = ()
+    curves: Sequence[Curve] = ()
+    negatives: Sequence[Record] = ()
+    from_one: bool = False
 
 
 @contextmanager
@@ -76,6 +114,24 @@ def as_points(rows: Any) -> Array:
         raise LabelError("a coordinate is infinite: correct it, or mark the point as missing")
     points[np.isnan(points).any(axis=1)] = np.nan
     return points
+
+
+def without_placeholders(points: Array) -> Array:
+    """(L, 2) points in which `0 0`, `-1 -1`, `-9999` and the like are missing."""
+    listed = np.isin(points, PLACEHOLDERS)
+    missing = (listed[:, 0] & (points[:, 0] == points[:, 1])) | (listed & (points <= -999)).any(axis=1)
+    return np.where(missing[:, None], np.nan, points)
+
+
+def unlike_placeholders(points: Array) -> Array:
+    """Points to write: one that happens to look like a placeholder is moved by the last decimal."""
+    alike = np.isnan(without_placeholders(points.round(DECIMALS))) & ~np.isnan(points)
+    return np.where(alike, points + 10.0**-DECIMALS, points)
+
+
+def as_curves(stated: Iterable[Mapping[str, Any]]) -> list[Curve]:
+    """Curves as aamkit stores them in JSON."""
+    return [Curve(tuple(map(int, c["indices"])), bool(c.get("closed")), str(c.get("name", ""))) for c in stated]
 
 
 def as_box(values: Iterable[Any]) -> Box | None:
@@ -122,10 +178,15 @@ def relative_image(label: Label, output: Path) -> str:
 
 def known_size(label: Label) -> tuple[int, int] | None:
     """The image's width and height, from the labels or from its file, if either has them."""
-    return label.size or (image_size(label.image) if os.path.isfile(image_path(label)) else None)  # noqa: PTH113
+    return label.size or (image_size(label.image) if os.path.isfile(stored_file(image_path(label))) else None)  # noqa: PTH113
 
 
-def per_image(labels: Labels) -> Iterator[tuple[Label, list[Label]]]:
-    """Each image's first label, and those of its labels that have points or a box."""
+def kept(labels: Iterable[Label], format: str, key: str, default: Any = None) -> Any:
+    """What a format's reader kept under this key, from the first label that has it."""
+    return next((label.extra[format][key] for label in labels if key in label.extra.get(format, ())), default)
+
+
+def per_image(labels: Labels) -> Iterator[tuple[list[Label], list[Label]]]:
+    """Each image's labels, and those of them that have points or a box."""
     for objects in labels.by_image().values():
-        yield objects[0], [label for label in objects if label.box or not label.empty]
+        yield objects, [label for label in objects if label.box or not label.empty]

@@ -1,18 +1,17 @@
 """Tables as spreadsheets save them: any separator, title rows, and either decimal mark."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, takewhile
-from typing import NamedTuple
 
 from aamkit.core.errors import LabelError
+from aamkit.core.labels import listed
 from aamkit.core.limits import MAX_TABLE_CELLS, check_limit
-from aamkit.io.table import plain_text
+from aamkit.io.labels.cells import Row, Table, is_number
+from aamkit.io.labels.headers import with_header
 
-SEPARATORS = ",;\t| "
 MOST_TITLE_ROWS = 50
 SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "median", "sd", "min", "max")
 DEEPLABCUT_ROWS = ("scorer", "individuals", "bodyparts", "coords")
@@ -28,19 +27,12 @@ COLUMN_STYLES = [
 ]
 # `noseX` is the last resort, since many words end in x or y, such as the BX and FeretX of ImageJ's tables.
 RUN_ON_STYLE = re.compile(r"(?P<name>.*[^\W_])(?P<axis>[xyz])", re.IGNORECASE)
-WORD = re.compile(r"\w")
+PREFIX = re.compile(r"^(?:landmarks?|lm|points?|pt|keypoints?|kp)[ _.](?=[xyz][ _.]?\d+$)", re.IGNORECASE)
 PIXEL_UNIT = re.compile(r"[(\[](px|pixels?)[)\]]$", re.IGNORECASE)
 # No image is 100,000 pixels wide, so only one or two digits can stand before a thousands mark.
 GROUPED = re.compile(r"[+-]?[1-9]\d?([,.'\s\N{RIGHT SINGLE QUOTATION MARK}])\d{3}(?:(?!\1)([,.])\d*)?")
 
 Columns = dict[str, dict[str, list[int]]]
-
-
-class Row(NamedTuple):
-    """A row's cells, stripped, and the line on which it ends."""
-
-    line: int
-    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -91,23 +83,58 @@ class Sheet:
         return picked
 
 
-def find_sheet(text: str) -> Sheet:
-    """Split text at the separator that gives the earliest, widest header of coordinates."""
+def find_sheet(tables: Sequence[Table]) -> Sheet:
+    """The table that has the earliest, widest header of coordinates. One without any is given a header."""
     headers = []
-    for separator in SEPARATORS:
-        try:
-            for index, row in enumerate(islice(_rows(text, separator), MOST_TITLE_ROWS)):
-                if strength := _header_strength(row.cells):
-                    headers.append((separator != " ", strength, -index, separator))
-        except LabelError:  # Quotes that are sound for one separator may not be for another.
-            continue
+    for order, table in enumerate(tables):
+        for index, row in enumerate(_first_rows(table)):
+            if strength := _header_strength(row.cells):
+                headers.append((table.separator != " ", strength, -index, -order))
+    if len(sheets := {tables[-order].sheet for *_, order in headers}) > 1:
+        raise LabelError(f"several sheets hold landmarks ({listed(sorted(sheets))}): save the one that you want as CSV")
     if not headers:
-        raise LabelError(
-            "no row names the coordinates' columns: add a header such as image,nose_x,nose_y or image,X1,Y1 "
-            "or image,landmark,x,y"
-        )
-    _, _, index, separator = max(headers)
-    return Sheet(list(islice(_rows(text, separator), -index, None)), separator)
+        sheet = any_sheet(tables)
+        return Sheet(with_header(sheet.rows), sheet.separator)
+    *_, index, order = max(headers)
+    header, *rows = islice(tables[-order].rows(), -index, None)
+    # CelebA's tables, and R's with row names, have no heading above their first column.
+    width = len(_trimmed(header.cells))
+    names = [row.cells[0] for row in rows if len(_trimmed(row.cells)) == width + 1]
+    counted = names == [str(number + 1) for number in range(len(rows))]
+    only_points = any([0] in axes.values() for axes in coordinate_columns(header.cells).values())
+    if names and (counted or (only_points and not any(map(is_number, names)))):
+        header = Row(header.line, ["", *header.cells])
+    return Sheet([header, *rows], tables[-order].separator)
+
+
+def any_sheet(tables: Sequence[Table], is_header: Callable[[list[str]], bool] = lambda cells: True) -> Sheet:
+    """A table from its header on, at the separator that leaves the most rows of one width, and the most numbers."""
+
+    def merit(table: Table) -> tuple[bool, bool, float, int]:
+        rows = _first_rows(table)
+        cells = [cell for row in rows for cell in row.cells if cell]
+        widths = [len(_trimmed(row.cells)) for row in rows]
+        usual = max(widths, key=lambda width: (widths.count(width), width), default=0)
+        numeric = sum(map(is_number, cells)) / max(len(cells), 1)
+        return any(is_header(row.cells) for row in rows), usual > 1, numeric, widths.count(usual)
+
+    if not tables:
+        raise LabelError("it has no sheets: check that it is the right file")
+    best = max(tables, key=merit)
+    rows = list(best.rows())
+    return Sheet(rows[next((i for i, row in enumerate(rows) if is_header(row.cells)), 0) :], best.separator)
+
+
+def _first_rows(table: Table) -> list[Row]:
+    rows: list[Row] = []
+    with suppress(LabelError):  # Quotes that are sound for one separator may not be for another.
+        for row in islice(table.rows(), MOST_TITLE_ROWS):
+            rows.append(row)
+    return rows
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    return cells[: max((index + 1 for index, cell in enumerate(cells) if cell), default=0)]
 
 
 def coordinate_columns(header: Sequence[str]) -> Columns:
@@ -115,7 +142,7 @@ def coordinate_columns(header: Sequence[str]) -> Columns:
 
     The style that most of the header follows is read first, then whole pairs in the other styles.
     """
-    cells = {column: PIXEL_UNIT.sub("", cell).rstrip() for column, cell in enumerate(header)}
+    cells = {column: PREFIX.sub("", PIXEL_UNIT.sub("", cell).rstrip()) for column, cell in enumerate(header)}
     landmarks = max((_styled(cells, style) for style in COLUMN_STYLES), key=_pairs)
     for style in COLUMN_STYLES if _pairs(landmarks) else [RUN_ON_STYLE]:
         used = {column for axes in landmarks.values() if len(axes) > 1 for found in axes.values() for column in found}
@@ -149,13 +176,3 @@ def _header_strength(cells: list[str]) -> float:
     if cells[0].lower() in DEEPLABCUT_ROWS[:3] and len(cells) > 2 and not _pairs(coordinate_columns(cells)):
         return float("inf")
     return _pairs(coordinate_columns(cells))
-
-
-def _rows(text: str, separator: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    try:
-        for cells in reader:
-            if any(map(WORD.search, cells)):
-                yield Row(reader.line_num, [plain_text(cell.strip()) for cell in cells])
-    except csv.Error as error:
-        raise LabelError(f"line {reader.line_num}: {error}: look for a quotation mark that is not closed") from None

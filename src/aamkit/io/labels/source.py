@@ -1,7 +1,6 @@
 """A label file's bytes as text, JSON, XML or a table, within the limits."""
 
 import json
-import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,9 +13,13 @@ from defusedxml.ElementTree import fromstring
 
 from aamkit.core.errors import LabelError, LimitError
 from aamkit.core.limits import MAX_LABEL_BYTES, MAX_NESTING, check_limit
-from aamkit.io.labels.sheet import Sheet, find_sheet
+from aamkit.core.types import PathName
+from aamkit.io.labels.cells import WORKBOOKS, Table, number, text_tables, workbook_tables
+from aamkit.io.labels.records import at
+from aamkit.io.labels.sheet import Sheet, any_sheet, find_sheet
 
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", ".", "?")
+__all__ = ["Source", "number", "numbers", "read_table", "xml_text"]
+
 TOO_DEEP = f"it is nested deeper than the limit of {MAX_NESTING} levels, which no label format needs: check the file"
 
 
@@ -73,17 +76,18 @@ class Source:
 
     @cached_property
     def sheet(self) -> Sheet:
-        return find_sheet(self.text)
+        return find_sheet(self.tables)
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        """The rows of a workbook's sheets, or those of the text at each separator that it might have."""
+        return workbook_tables(self.data) if self.data.startswith(WORKBOOKS) else text_tables(self.text)
 
 
-def number(text: str) -> float:
-    """A number with a decimal point or comma; NaN for the usual ways to say that it is missing."""
-    try:
-        return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-    except ValueError:
-        if text.strip().lower() in MISSING:
-            return math.nan
-        raise LabelError(f"{text[:40]!r} is not a number: correct it") from None
+def read_table(path: PathName) -> list[list[str]]:
+    """The rows of any table in text or a workbook, without blank ones. `number` gives the value of a cell."""
+    with at(path):
+        return [row.cells for row in any_sheet(Source(Path(path)).tables).rows]
 
 
 def numbers(line: str) -> list[float]:
