@@ -38,6 +38,7 @@ from aamkit.io.images import load_image, read_spacing
 from aamkit.io.output import atomic
 from aamkit.shape.model import ShapeModel, Votes
 from aamkit.shape.procrustes import bounding_box
+from aamkit.shape.shrinkage import Shrinkage
 from aamkit.shape.structure import Structure
 from aamkit.shape.symmetry import misfit
 
@@ -71,6 +72,7 @@ class Model:
         curves: The runs of landmarks that are spaced evenly along a line.
         measures: The distances, angles, ratios and areas that its tables hold.
         choice: Which object `fit` takes from an image that shows several.
+        shrinkage: Undoes the fits' pull towards the mean shape.
     """
 
     names: tuple[str, ...]
@@ -90,6 +92,7 @@ class Model:
     curves: tuple[Curve, ...] = ()
     measures: tuple[Measure, ...] = ()
     choice: Choice = field(default_factory=Choice)
+    shrinkage: Shrinkage | None = None
 
     def __post_init__(self) -> None:
         count = len(self.shape.mean)
@@ -199,7 +202,8 @@ class Model:
         """An estimate with its confidence, radii and pose. One from a mirrored pyramid is reflected back."""
         verdict = self.verifier.assess(self.shape, self.appearance, pyramid, estimate, weights)
         solid = self.structure.locate(estimate.points, weights and weights.points) if self.structure else (None, None)
-        points = space_evenly(estimate.points, self.curves) if self.curves else estimate.points
+        points = self.shrinkage.undone(estimate.points) if self.shrinkage else estimate.points
+        points = space_evenly(points, self.curves) if self.curves else points
         fit = Fit(points, verdict.radius, verdict.likelihood, verdict.confidence, verdict.found, False, *solid)
         return fit.reflected() if mirrored else fit
 

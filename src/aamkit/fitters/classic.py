@@ -98,10 +98,6 @@ class ClassicFitter(ABC):
             return some
         return [Trial(self, stages[: self.search.trial_levels]), *stages[self.search.trial_levels :]]
 
-    def starts(self, pyramid: Pyramid, start: Array, spread: float) -> Sequence[Array]:
-        """None: `Trial` makes its own."""
-        return ()
-
     def variants(self) -> Iterator[Iterator[Self]]:
         """See `Fitter`."""
         yield (replace(self, search=replace(self.search, anchor=anchor)) for anchor in ANCHORS)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -20,8 +20,6 @@ LOOSE, POSED = 0.1, 0.08
 SETTLED = 0.06
 # A move of more than this share of the object's size comes from votes that say nothing, and is not made.
 WILDEST = 1.0
-# Several starts compete over this many of the coarsest stages, briefly and with only the leading shape modes.
-TRIAL_STAGES, TRIAL_ITERATIONS, TRIAL_MODES = 2, 6, 28
 NOTHING = np.empty(0)
 
 
@@ -171,9 +169,6 @@ class Schedule(Protocol):
     def stages(self, spread: float, fused: bool) -> Sequence[Runnable]:
         """Its stages from coarse to fine, cut by `needed`. Unless `fused`, each takes part in one scale only."""
 
-    def starts(self, pyramid: Pyramid, start: Array, spread: float) -> Sequence[Array]:
-        """Further starts that are worth a brief trial, if this one is so loose that it needs the coarsest stage."""
-
 
 Some = TypeVar("Some", bound=Runnable)
 
@@ -212,8 +207,6 @@ def refine(
     require(whole and not len(fixed.points) % len(start), "the start or a cue is not one point for each landmark")
     context, stages = Context(shape, pyramid, weights, fixed, (), steps), fitter.stages(spread, not moving)
     estimate = Estimate(start)
-    if others := fitter.starts(pyramid, start, spread):
-        estimate, stages = _best_start(fitter, context, [start, *others]), stages[min(TRIAL_STAGES, len(stages)) - 1 :]
     for stage in stages:
         if moving:
             context = context._replace(cues=[c for c in moving if c.reach >= stage.reach or stage is stages[-1]])
@@ -222,19 +215,3 @@ def refine(
         return estimate
     posterior = shape.posterior(estimate.points, estimate.votes, context.known(estimate.points))
     return estimate._replace(precision=posterior.precision)
-
-
-def _best_start(fitter: Schedule, context: Context, starts: list[Array]) -> Estimate:
-    """Where the start with the lowest cost has come to after a brief trial."""
-    shape, trials = context.shape.truncated(TRIAL_MODES), []
-    for start in starts:
-        estimate, trail = Estimate(start), list[Step]()
-        for stage in fitter.stages(math.inf, False)[:TRIAL_STAGES]:
-            if isinstance(stage, Stage):
-                stage = replace(stage, iterations=min(stage.iterations, TRIAL_ITERATIONS))
-            estimate = stage.run(context._replace(shape=shape, steps=trail), estimate)
-        trials.append((estimate, trail))
-    estimate, trail = min(trials, key=lambda trial: trial[0].cost)
-    if context.steps is not None:
-        context.steps.extend(trail)
-    return estimate

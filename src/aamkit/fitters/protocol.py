@@ -59,8 +59,3 @@ class TrainingSet:
     tuned: Fitter | None = None
     jobs: int = 1
     progress: Callable[[float], None] = lambda share: None
-
-    @property
-    def draft(self) -> bool:
-        """Whether the result only serves to fit held-out images."""
-        return self.effort < 1

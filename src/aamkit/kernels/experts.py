@@ -78,7 +78,7 @@ def describe_disturbed(
 
 
 @kernel
-def _adam(values: Array, gradient: Array, moments: Array, rate: float, decay: float) -> None:
+def adam(values: Array, gradient: Array, moments: Array, rate: float, decay: float) -> None:
     """One step on flat `values`, with decoupled weight decay. `moments` is (2, N)."""
     for j in range(0, len(values), WIDTH):
         slope = load(gradient, j)
@@ -114,8 +114,8 @@ def train_expert(
     """Fit a network to the rows of `features` (N, D) and `offsets` (N, 2) that `order` lists, a batch at a time.
 
     `values` is flat: the hidden layer's weights (D, H), its bias (H,), and the heads (OUTPUTS, H + WIDTH). The input
-    is `features / BYTE_GAIN - centre`. D is a multiple of WIDTH. Where one of the (M, D) `masks` is 1, a feature is taken
-    from the same view of another example in its run of SPLICED.
+    is `features / BYTE_GAIN - centre`. D is a multiple of WIDTH. Where one of the (M, D) `masks` is 1, a feature is
+    taken from the same patch of another example in its run of SPLICED.
     """
     length = features.shape[1]
     units = (len(values) - OUTPUTS * WIDTH) // (length + 1 + OUTPUTS)
@@ -165,4 +165,4 @@ def train_expert(
         multiply(inputs, hidden, weight_slopes)
         # The rate rises over the first twentieth of the batches, then falls to nothing.
         done = (batch + 0.5) / batches
-        _adam(values, gradient, moments, rate * min(20 * done, 1 - done), decay)
+        adam(values, gradient, moments, rate * min(20 * done, 1 - done), decay)

@@ -34,7 +34,13 @@ def describe(pixels: Array, levels: Array, x: float, y: float, a: float, b: floa
             u = load(RAMP, 0) + (i - CELL - 0.5)
             store(grey, (r, i), sample_lanes(pixels, levels, level, a * u + (x - b * v), b * u + (y + a * v)))
         store(grey, (r, width), splat(0))
+    return pool(grey, rows, columns)
 
+
+@kernel
+def pool(grey: Array, rows: int, columns: int) -> Array:
+    """The grid of samples that begin 3 before its first cell. Their rows are whole vectors, and one more, long."""
+    width = grey.shape[1] - WIDTH
     # Each sample is shared between the two nearest rows of cells, and then between the two nearest columns.
     lines = np.zeros((2 * CHANNELS, width), np.float32)
     count = rows * columns

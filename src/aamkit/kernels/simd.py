@@ -19,6 +19,7 @@ from numba import extending, types
 from numba.core import cgutils
 
 from aamkit.core.types import Array
+from aamkit.kernels.cache import cached
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Lanes: TypeAlias = Any
@@ -43,10 +44,7 @@ def kernel(function: Function) -> Function:
     options = {"no_cfunc_wrapper": True, "nogil": True, "error_model": "numpy", "fastmath": set(_FUSE)}
     # Numba would keep a cached kernel after a change to one that it calls from another file.
     function.__qualname__ += f"_{_edition(function.__module__.rpartition('.')[2]):x}"
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # Neither the installation nor the user's home can be written to.
-        return cast(Function, numba.njit(**options)(function))
+    return cast(Function, cached(numba.njit(**options)(function)))
 
 
 def padded(count: int, multiple: int = WIDTH) -> int:

@@ -40,7 +40,7 @@ def _ridge(inputs: Array, targets: Array, penalty: float) -> Array:
 def train_coarse(training: TrainingSet, settings: CoarseSettings) -> Coarse:
     """A ridge regression for each step, after Xiong and De la Torre (2013)."""
     descriptor, steps = Descriptor(settings.side, settings.cells), np.array(settings.steps)
-    count = round(settings.starts * training.effort)
+    count = round(max(settings.starts, settings.starts_per_example * len(training.examples)) * training.effort)
     shape, rng = training.shape, np.random.default_rng(training.seed)
     anchors = spread_anchors(shape.mean)
     axes = np.hstack([pose_columns(shape.mean), shape.deformations])[:, :BLOCK_COLUMNS].astype(np.float32)

@@ -7,10 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.checks import require, require_indices
 from aamkit.core.component import component
-from aamkit.core.types import Array
 from aamkit.fitters.cascade.stages import Coarse, ExpertRun, Experts
 from aamkit.fitters.loop import POSED, Runnable, needed
 from aamkit.shape.model import ShapeModel
@@ -58,10 +56,6 @@ class Cascade:
             at, run = next((i, stage) for i, stage in enumerate(stages) if isinstance(stage, ExpertRun))
             return [*stages[:at], run._replace(last=len(self.experts.steps))]
         return stages
-
-    def starts(self, pyramid: Pyramid, start: Array, spread: float) -> Sequence[Array]:
-        """None: the coarse stages have learned to come in from any view."""
-        return ()
 
     def variants(self) -> Iterator[Iterator[Self]]:
         yield (replace(self, stiffness=stiffness) for stiffness in STIFFNESSES)

@@ -11,7 +11,8 @@ class CoarseSettings:
 
     Attributes:
         steps: Between the descriptor's samples in each stage.
-        starts: How many starts they learn from.
+        starts: How many starts they learn from,
+        starts_per_example: or so many for each example, if that is more.
         side: Of the descriptor's grid, in samples.
         cells: Along that side.
         slack: Starts are between these many times looser than a loose box, as boxes from other detectors are.
@@ -23,6 +24,7 @@ class CoarseSettings:
 
     steps: tuple[float, ...] = (1 / 20, 1 / 26, 1 / 34, 1 / 45)
     starts: int = 4000
+    starts_per_example: int = 3
     side: int = 14
     cells: int = 3
     slack: tuple[float, float] = (0.5, 2.0)

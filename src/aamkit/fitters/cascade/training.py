@@ -1,15 +1,15 @@
 """The presets of the cascade, and training one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from aamkit.core.errors import OptionError
 from aamkit.core.types import Array
 from aamkit.fitters.cascade.coarse import train_coarse
 from aamkit.fitters.cascade.experts import train_experts
 from aamkit.fitters.cascade.fitter import Cascade
-from aamkit.fitters.cascade.settings import ExpertSettings, settings_for
-from aamkit.fitters.options import check_range
+from aamkit.fitters.cascade.settings import CascadeSettings, ExpertSettings, settings_for
 from aamkit.fitters.protocol import TrainingSet
 from aamkit.kernels.pyramid import GAIN_Y
 from aamkit.shape.model import POSE_DEVIATION, ShapeModel, pose_columns
@@ -17,21 +17,17 @@ from aamkit.shape.model import POSE_DEVIATION, ShapeModel, pose_columns
 
 @dataclass(frozen=True)
 class CascadeOptions:
-    """Options of `method="cascade"`, which change its preset.
+    """Options of `method="cascade"`.
 
     Attributes:
-        stages: Of experts. A fit's time and the model's size grow in proportion.
-        patches: How many each expert learns from. Training's time grows in proportion.
+        settings: In place of the preset's.
     """
 
-    stages: int | None = None
-    patches: int | None = None
+    settings: CascadeSettings | None = None
 
     def __post_init__(self) -> None:
-        if self.stages is not None:
-            check_range("stages", self.stages, 2, 32)
-        if self.patches is not None:
-            check_range("patches", self.patches, 256, 200_000)
+        if not isinstance(self.settings, CascadeSettings | None):
+            raise OptionError(f"settings cannot be {self.settings!r}: give a CascadeSettings")
 
 
 # For sets too small to hold images out.
@@ -69,10 +65,8 @@ def _expert_steps(training: TrainingSet, settings: ExpertSettings) -> Array:
 
 def train_cascade(training: TrainingSet, options: CascadeOptions) -> Cascade:
     """Train the stages of a preset."""
-    settings = settings_for(training.preset, len(training.shape.mean))
-    own = replace(settings.experts, stages=options.stages or settings.experts.stages)
-    if options.patches:
-        own = replace(own, least_patches=options.patches, most_patches=options.patches)
+    settings = options.settings or settings_for(training.preset, len(training.shape.mean))
+    own = settings.experts
     coarse = train_coarse(training, settings.coarse)
     sites = telling_landmarks(training.shape, own.landmarks)
     experts = train_experts(training, own, sites, _expert_steps(training, own))
