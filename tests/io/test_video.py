@@ -158,6 +158,14 @@ def test_a_bad_packet_is_skipped_and_named_and_later_frames_keep_their_numbers(t
         load_image(f"{path}#{lost}")
 
 
+@pytest.mark.parametrize("order", [8, 9, 11])
+def test_h264_in_avi_is_in_step_again_after_a_bad_packet(tmp_path, order):
+    spoil(path := encode(tmp_path / "a.avi"), order)
+    with pytest.warns(AamkitWarning, match="skipped"):
+        frames = list(read_frames(path))
+    assert [(frame.index, number_of(frame)) for frame in frames[-14:]] == [(i, i) for i in range(16, 30)]
+
+
 @pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("quarters", [0, 1, 2, -1])
 def test_turned_and_mirrored_video_is_as_a_player_shows_it(tmp_path, quarters, mirrored):
@@ -349,7 +357,9 @@ def test_a_copy_keeps_the_sound_in_step_and_the_shape_of_the_pixels(tmp_path, so
     assert (loud[0], loud[-1]) == pytest.approx((1.2 - start / 25, 1.6 - start / 25), abs=0.04)
     copy = list(read_frames(tmp_path / name))
     assert len(copy) == 40 - start
-    assert [frame.aspect, copy[0].aspect] == pytest.approx([4 / 3, 4 / 3], rel=0.01)
+    assert frame.aspect == pytest.approx(4 / 3)
+    if name != "b.webm" or not av.__version__.startswith("17."):  # That PyAV cannot set it in the container.
+        assert copy[0].aspect == pytest.approx(4 / 3, rel=0.01)
 
 
 def test_no_frames_make_no_file(tmp_path):

@@ -108,7 +108,7 @@ def scaled(pixels: Array, black: float, white: float) -> Array:
     result = np.empty(pixels.shape, np.uint8)
     rows = max(1, BLOCK * len(pixels) // max(1, pixels.size))
     for top in range(0, len(pixels), rows):
-        block = pixels[top : top + rows].astype(exact)
+        block: Array = pixels[top : top + rows].astype(exact)
         if pixels.dtype.kind == "f":
             block[np.isnan(block)] = black
         block.clip(exact(black), exact(white), out=block)

@@ -96,8 +96,9 @@ class Heic(Container):
         except ImportError:
             raise ImageError(f"{path} is a HEIC photograph: to read it, pip install 'aamkit[heic]'") from None
         self.image = open_heif(path)  # libheif turns it upright, and its EXIF orientation only repeats that.
-        check_pixels(*self.image.size, path)
-        self.header = Header(self.image.size)
+        width, height = self.image.size
+        check_pixels(width, height, path)
+        self.header = Header((width, height))
 
     def pixels(self, index: int) -> Array:
         pixels = np.asarray(self.image)[: self.image.size[1], : self.image.size[0]]

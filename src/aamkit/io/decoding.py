@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain, dropwhile, islice, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import av
 import cv2
@@ -67,7 +67,7 @@ class Picture:
         if match is None or (name.startswith("gray") and match[1]):
             return to_grey(self.pixels())
         plane, unit = data.planes[0], 2 ** (int(match[1] or 8) - 8)
-        rows = np.frombuffer(plane, np.uint8 if unit == 1 else "<u2").reshape(plane.height, -1)
+        rows = np.frombuffer(cast(bytes, plane), np.uint8 if unit == 1 else "<u2").reshape(plane.height, -1)
         luma = rows[: data.height, : data.width]
         full = data.color_range == ColorRange.JPEG or name.startswith(("yuvj", "gray"))
         black, white = (0, 256 * unit - 1) if full else (STUDIO_BLACK * unit, STUDIO_WHITE * unit)
@@ -248,6 +248,8 @@ class _Numbering:
         stamp, waiting = frame.pts, self._waiting
         if self._unstamped and waiting:  # Pictures leave in order, so they take the packets' times in order.
             stamp = min((each for each in waiting if each not in self._failed), default=waiting[0])
+            if frame.key_frame:  # It is shown after all that was sent before it, so it ends any slip from damage.
+                stamp = max(stamp, frame.pts or 0)
         if stamp is not None:
             if stamp in self._skipped or (self._sought and stamp < (self._first or 0)):
                 return None
@@ -305,7 +307,8 @@ def _index_packets(path: Path, first: Picture) -> tuple[int, list[Key]] | None:
     with opened(path) as (container, stream):
         if first.data.interlaced_frame or not _has_frame_a_packet(stream) or _is_cut_short(path):
             return None
-        stamps, keys = [], []
+        stamps: list[int] = []
+        keys: list[tuple[int, int]] = []
         codec, unstamped = stream.codec_context.name, _lacks_display_times(stream)
         try:
             for packet in _packets(container, stream):
@@ -322,7 +325,7 @@ def _index_packets(path: Path, first: Picture) -> tuple[int, list[Key]] | None:
         return None
     stamps.sort()
     del stamps[: bisect_left(stamps, keys[0][0])]
-    if bisect_left(stamps, first.stamp) != first.index or first.stamp not in stamps:
+    if stamps[first.index : first.index + 1] != [first.stamp]:
         return None
     return len(stamps), [Key(bisect_left(stamps, stamp), stamp, sent) for stamp, sent in keys[1:]]
 
@@ -345,7 +348,9 @@ def _orientation(frame: av.VideoFrame) -> int:
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return 1
-    a, b, _, c, d = islice(np.frombuffer(matrix, np.int32).tolist(), 5)  # (x, y) is shown at (ax + cy, bx + dy).
+    a, b, _, c, d = islice(
+        np.frombuffer(cast(bytes, matrix), np.int32).tolist(), 5
+    )  # (x, y) is shown at (ax + cy, bx + dy).
     turn = Turn(True, c < 0, b < 0) if abs(b) > abs(a) else Turn(False, a < 0, d < 0)
     return next(number for number, each in ORIENTATIONS.items() if each == turn)
 

@@ -44,7 +44,7 @@ class Tiff(Container):
         with TiffFile(path, is_shaped=False) as self._file:
             self._page: Any = self._file.pages.first
             page, notes = self._page, self._file.imagej_metadata or {}
-            bands = -(-page.samplesperpixel // 4) * page.imagedepth
+            bands = max(1, -(-page.samplesperpixel // 4)) * max(1, page.imagedepth)
             check_pixels(max(page.imagewidth, page.tilewidth), max(page.imagelength, page.tilelength) * bands, path)
             self._planes = self._layout(int(notes.get("images", 1)))
             self._palette = page.colormap
@@ -104,7 +104,7 @@ class Tiff(Container):
             return upright(colours.astype(np.uint8)[planes[0][..., 0].astype(int)], self.header.orientation)
         else:
             pixels = planes[0][..., :3] if colour else planes[0][..., 0]
-        white = 2**page.bitspersample - 1 if pixels.dtype.kind in "bu" and np.isscalar(page.bitspersample) else 1
+        white = 2**page.bitspersample - 1 if pixels.dtype.kind in "bu" and isinstance(page.bitspersample, int) else 1
         if pixels.dtype.kind in "bu" and white < 255:
             pixels, white = pixels.astype(np.uint8) * np.uint8(255 // white), 255
         if page.photometric == PHOTOMETRIC.MINISWHITE:
@@ -122,7 +122,8 @@ class Tiff(Container):
             data = handle.read_array(self._file.byteorder + page.dtype.char, page.size)
         else:
             stored = page if series is None else series[number]
-            if max(map(sum, zip(stored.dataoffsets, stored.databytecounts, strict=True))) > handle.size:
+            end = max(map(sum, zip(stored.dataoffsets, stored.databytecounts, strict=True)))
+            if end > handle.size or stored.shape != page.shape:
                 raise EOFError
             data = stored.asarray(maxworkers=1)
         planar, _, height, width, _ = page.shaped
