@@ -1,4 +1,4 @@
-"""Whether labelling the least confident images helps more than labelling as many at random. It takes minutes."""
+"""Whether labelling the least likely images helps more than labelling as many at random. It takes minutes."""
 
 import tempfile
 from pathlib import Path
@@ -7,9 +7,7 @@ import numpy as np
 from harness import DATA, Rows
 
 import aamkit
-from aamkit.workflows.batch import fit_batch
-from aamkit.workflows.outputs import Outputs
-from aamkit.workflows.sources import gather
+from aamkit import Outputs, fit_batch, gather
 
 FIRST, ADDED, MOST_UNLABELLED, SEEDS = 15, 10, 200, 8
 
@@ -19,9 +17,9 @@ def measure() -> Rows:
         labels, test = (aamkit.read_labels(DATA / name / f"{split}.json") for split in ("train", "test"))
         before, worst, random = np.transpose([_errors(labels, test, seed) for seed in range(SEEDS)])
         yield f"{name}: error with {FIRST} labels", before.mean(), "% of size"
-        yield f"{name}: with the {ADDED} least confident labelled too", worst.mean(), "% of size"
+        yield f"{name}: with the {ADDED} least likely labelled too", worst.mean(), "% of size"
         yield f"{name}: with {ADDED} more at random", random.mean(), "% of size"
-        yield f"{name}: seeds of {SEEDS} on which the least confident won", (worst < random).sum(), "seeds"
+        yield f"{name}: seeds of {SEEDS} on which the least likely won", (worst < random).sum(), "seeds"
 
 
 def _errors(labels: aamkit.Labels, test: aamkit.Labels, seed: int) -> list[float]:

@@ -10,7 +10,9 @@ from .core.labels import Spacing as Spacing
 from .core.measures import Measure as Measure
 from .evaluation.fitting import cross_validate as cross_validate
 from .evaluation.fitting import evaluate as evaluate
+from .evaluation.groups import compare_groups as compare_groups
 from .evaluation.scores import Evaluation as Evaluation
+from .evaluation.tables import evaluate_table as evaluate_table
 from .finding.choice import Choice as Choice
 from .fitters.loop import Stage as Stage
 from .io.images import read_image as read_image
@@ -25,8 +27,10 @@ from .io.video import write_video as write_video
 from .model import Model as Model
 from .model import load as load
 from .morphometrics.analysis import analyse_shapes as analyse_shapes
+from .report.batch import write_batch_report as write_batch_report
 from .report.graphics import Graphics as Graphics
 from .report.model import write_report as write_report
+from .report.numbering import landmark_numbers as landmark_numbers
 from .report.overlay import draw_fits as draw_fits
 from .report.sheet import contact_sheet as contact_sheet
 from .report.sticker import draw_template as draw_template

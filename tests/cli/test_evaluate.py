@@ -1,10 +1,13 @@
 import csv
 import json
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import aamkit
+from aamkit.workflows.table import Columns, results_table
 
 EVALUATE = ("evaluate", "heads.aam", "labels.json")
 
@@ -30,6 +33,58 @@ def test_folds_train_as_the_model_was(run, project, monkeypatch, model):
     monkeypatch.setattr("aamkit.evaluation.fitting.train", lambda labels, **recipe: recipes.append(recipe) or model)
     assert "in 2 folds" in run(*EVALUATE, "--folds", 2, "--groups", r"\d").out
     assert len(recipes) == 2 and model.recipe.items() <= recipes[0].items()
+
+
+def test_groups_are_compared_and_written(run, project):
+    for label, name in zip(project, "aabbbc", strict=True):
+        label.image.rename(label.image.with_stem(f"{name}_{label.image.stem}"))
+    items = (
+        replace(x, image=x.image.with_stem(f"{name}_{x.image.stem}")) for x, name in zip(project, "aabbbc", strict=True)
+    )
+    aamkit.write_labels(replace(project, items=tuple(items)), "labels.json")
+    result = run(*EVALUATE, "--groups", "^[^_]+", "-o", "scores.json")
+    scores = json.loads(Path("scores.json").read_text())
+    assert "b to c" in result.out and [(x["name"], x["objects"]) for x in scores["groups"]] == [
+        ("a", 2),
+        ("b", 3),
+        ("c", 1),
+    ]
+    assert 0.85 < scores["distance_ratio"] < 1.1 and scores["objects"][5]["group"] == "c"
+
+
+def test_a_track_is_scored_on_its_labelled_frames_but_not_on_its_keyframes(run, project, model):
+    left, right = project[0].points, project[0].points + np.array([300, 0])
+    columns = Columns(model.names, ("frame", "time", "status", "object"))
+    states = {
+        0: [left, right],
+        1: [left + 1],
+        2: [left + np.array([3, 4]), right + np.array([3, 4])],
+        3: [right + np.array([0, 1]), left + np.array([0, 900])],
+    }
+    with results_table("clip.csv", columns) as append:
+        for frame, shapes in states.items():
+            for number, points in enumerate(shapes):
+                fit = replace(model.nothing(), points=points, found=True, confidence=1.0)
+                append(columns.line((frame, frame / 30, "tracked", number), fit))
+    items = [
+        aamkit.Label(aamkit.frame_path("clip.mp4", frame), points, individual=name)
+        for frame in (0, 2, 3, 9)
+        for name, points in (("b", right), ("a", left))
+    ]
+    with pytest.warns(aamkit.AamkitWarning, match="2 that the table repeats, and 2 for which it has no row"):
+        result = aamkit.evaluate_table("clip.csv", replace(project, items=tuple(items)))
+    assert result.errors == pytest.approx([5, 5, 1, float("nan")], abs=0.01, nan_ok=True)
+    assert (result.missed, result.extras, result.switches, result.objects) == (1, 1, 1, (2, 1, 2, 1))
+    assert "name no frames" in run("evaluate", "clip.csv", "labels.json").err
+
+
+def test_a_batch_is_scored_as_its_model_is(run, project, model):
+    run("fit", "heads.aam", "photos", "-o", "results/out.csv")
+    assert run("evaluate", "results/out.csv", "labels.json", "-o", "scores.json").status == 0
+    expected = aamkit.evaluate(model, project, search=True).mean
+    assert json.loads(Path("scores.json").read_text())["mean"] == pytest.approx(expected, abs=0.01)
+    Path("notes.csv").write_text("my,notes\n")
+    assert "is not a table as" in run("evaluate", "notes.csv", "labels.json").err
 
 
 def test_labels_of_another_object_are_refused(run, project):

@@ -1,4 +1,5 @@
 import csv
+import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 
 import aamkit
 from aamkit.io.images import read_image, write_image
+from aamkit.io.output import locked
 from aamkit.workflows import batch
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -24,7 +26,7 @@ def error(row, labels, index):
     return np.linalg.norm(points - labels[index].points, axis=1).mean()
 
 
-def test_a_folder_gives_a_row_for_each_image_and_names_the_least_confident(run, project):
+def test_a_folder_gives_a_row_for_each_image_and_names_those_to_check(run, project):
     write_image("photos/more/0.png", BLANK)
     Path("photos/._0.png").write_text("system")
     result = run(*FIT, "photos", "-o", "out.csv")
@@ -33,13 +35,7 @@ def test_a_folder_gives_a_row_for_each_image_and_names_the_least_confident(run, 
     assert [row["image"] for row in table] == [*(f"{i}.png" for i in range(6)), "more/0.png"]
     assert max(error(table[i], project, i) for i in range(6)) < 3
     assert table[6]["found"] == "0" and {cell for key, cell in table[6].items() if key.endswith("_x")} == {""}
-    assert "more/0.png" in result.out.split("Least confident")[1].splitlines()[1]
-
-
-def test_all_writes_every_instance(run, project, new_heads):
-    write_image("pair.png", np.hstack([new_heads[0].image, new_heads[1].image]))
-    assert run(*FIT, "pair.png", "-o", "out.json", "--all").status == 0
-    assert len(rows("out.csv")) == 2 == len(aamkit.read_labels("out.json").labelled())
+    assert "more/0.png" in result.out.split("Check first")[1].splitlines()[1]
 
 
 def test_boxes_start_the_fits(run, project, model):
@@ -50,12 +46,25 @@ def test_boxes_start_the_fits(run, project, model):
     assert "a box for none" in run(*FIT, "others", "--boxes", "labels.json", "-o", "other.csv").err
 
 
-def test_max_radius_leaves_out_the_unsure_points(run, project):
-    run(*FIT, "photos/0.png", "-o", "all.csv")
-    radii = np.array([float(rows("all.csv")[0][f"{name}_radius"]) for name in project.names])
-    limit = np.median(radii)
-    run(*FIT, "photos/0.png", "-o", "sure.json", "--max-radius", limit)
-    np.testing.assert_array_equal(aamkit.read_labels("sure.json")[0].present, radii <= limit)
+@pytest.mark.parametrize(
+    ("option", "part", "sign"), [("--max-radius", "radius", 1), ("--min-likelihood", "likelihood", -1)]
+)
+def test_unsure_points_are_written_as_missing(run, project, model, option, part, sign):
+    values = getattr(model.fit(project[0].image), part)
+    limit = np.median(values)
+    run(*FIT, "photos/0.png", "-o", "sure.json", option, limit)
+    np.testing.assert_array_equal(aamkit.read_labels("sure.json")[0].present, sign * values <= sign * limit)
+    assert [float(rows("sure.csv")[0][f"{name}_{part}"]) for name in model.names] == pytest.approx(values, abs=1e-3)
+
+
+def test_a_measure_is_a_column_in_real_units(run, project):
+    a, b = project.names[0], project.names[8]
+    assert (
+        run(*FIT, "photos/0.png", "-o", "out.csv", "--spacing", "2mm", "--measure", f"span=distance:{a},{b}").status
+        == 0
+    )
+    truth = 2 * np.linalg.norm(project[0].points[0] - project[0].points[8])
+    assert float(rows("out.csv")[0]["span"]) == pytest.approx(truth, abs=8)
 
 
 def test_a_bad_image_is_named_and_the_batch_goes_on(run):
@@ -94,6 +103,9 @@ def test_a_run_in_which_every_image_fails_keeps_the_earlier_result(run):
         ("photos -o out.xyz", "which format"),
         ("photos -o out.csv --worst-to check.json", "needs --worst"),
         ("photos -o out.csv --spacing wide", "size of a pixel"),
+        ("photos -o out.csv --spacing scales.csv", "scales.csv"),
+        ("photos -o out.csv --report out.pdf", ".html"),
+        ("photos -o out.csv --measure found=distance:a,b", "no landmark"),
         ("photos -o out.csv --y-up", "apply to label files"),
         ("[red]nowhere[/] -o out.csv", "[red]nowhere[/] does not exist"),
         ("-o out.csv", "nothing to fit"),
@@ -135,14 +147,45 @@ def test_resume_puts_a_mended_image_in_its_place_and_drops_a_torn_row(run):
     assert Path("out.csv").read_text() == "".join(lines)
 
 
-def test_resume_refuses_another_model_other_options_and_other_images(run, heads):
-    aamkit.train(heads[:6], preset="fast").save("other.aam")
+def test_resume_fits_a_replaced_image_again_and_draws_the_overlays_that_are_missing(run, project):
+    run(*FIT, "photos", "-o", "out.csv")
+    dates = Path("photos/1.png").stat()
+    shutil.copy("photos/2.png", "photos/1.png")
+    os.utime("photos/1.png", ns=(dates.st_atime_ns, dates.st_mtime_ns))
+    assert "Resumed after 4 images" in run(*FIT, "photos", "-o", "out.csv", "--resume").out
+    assert error(rows("out.csv")[1], project, 2) < 3
+    assert run(*FIT, "photos", "-o", "out.csv", "--resume", "--overlays", "drawn").status == 0
+    assert len(list(Path("drawn").iterdir())) == 6
+    Path("photos/1.png").write_text("no image")
+    assert run(*FIT, "photos", "-o", "out.csv", "--resume").status == 1 and len(rows("out.csv")) == 5
+
+
+@pytest.mark.parametrize("held", ["out.csv", "out.tps", "drawn"])
+def test_a_second_run_on_an_output_is_refused(run, held):
+    with locked(held):
+        result = run(*FIT, "photos", "-o", "out.tps", "--overlays", "drawn", "--force")
+    assert result.status == 1 and "another run" in result.err and not Path("out.csv").exists()
+
+
+def test_a_table_reads_back_as_its_own_images_and_only_what_was_found(run, project):
+    write_image("photos/6.png", BLANK)
+    boxes = replace(project, items=(*project[:2], replace(project[0], image=Path("photos/6.png"))))
+    aamkit.write_labels(boxes, "boxes.json")
+    run(*FIT, "--boxes", "boxes.json", "-o", "results/out.csv", "--overlays", "results/drawn")
+    labels = aamkit.read_labels("results/out.csv")
+    assert rows("results/out.csv")[2][f"{project.names[0]}_x"] and [x.empty for x in labels] == [False, False, True]
+    assert [label.image.resolve() for label in labels] == [label.image.resolve() for label in boxes]
+
+
+def test_resume_refuses_another_model_other_options_and_other_images(run, model):
+    replace(model, rotation=model.rotation + 1).save("other.aam")
     run(*FIT, "photos", "-o", "out.csv")
     before = Path("out.csv").read_text()
     write_image("elsewhere/new.png", BLANK)
-    for arguments in ("other.aam photos", "heads.aam photos --max-radius 0.1", "heads.aam elsewhere"):
+    write_image("namesakes/0.png", BLANK)
+    for arguments in ("other.aam photos", "heads.aam photos --pick top", "heads.aam elsewhere", "heads.aam namesakes"):
         result = run("fit", *arguments.split(), "-o", "out.csv", "--resume")
-        assert result.status == 1 and "another model" in result.err
+        assert result.status == 1 and ("other options" if "photos" in arguments else "other images") in result.err
     assert Path("out.csv").read_text() == before
 
 
@@ -152,12 +195,27 @@ def test_filling_a_tps_project_keeps_all_that_was_there(run, project):
     rest = "CURVES=1\nPOINTS=2\n1 2\n3 4\nIMAGE=3.png\nID=third\nSCALE=0.02\n"
     Path("photos/project.tps").write_text(f"LM=0\n{rest}{manual}LM=0\nIMAGE=blank.png\nID=none\n")
     write_image("photos/blank.png", BLANK)
-    result = run(*FIT, "photos/project.tps", "photos/5.png", "photos/1.png", "-o", "photos/done.tps")
+    Path("scales.csv").write_text("image,scale\nblank,0.03\n5.png,0.04\n")
+    result = run(
+        *FIT, "photos/project.tps", "photos/5.png", "photos/1.png", "-o", "photos/done.tps", "--spacing", "scales.csv"
+    )
     text, done = Path("photos/done.tps").read_text(), aamkit.read_labels("photos/done.tps")
-    assert result.status == 0 and rest + manual in text and text.endswith("IMAGE=5.png\nID=5\n")
+    assert result.status == 0 and rest + manual in text and text.endswith("IMAGE=5.png\nID=5\nSCALE=0.04\n")
     assert done.image_names == ("3.png", "1.png", "blank.png", "5.png") and done[2].empty
     assert np.abs(done[0].points - project[3].points).mean() < 2
     assert [row["confidence"] == "" for row in rows("photos/done.csv")] == [False, True, False, False]
+
+
+def test_a_project_with_scales_on_some_records_is_refused_until_they_agree(run):
+    Path("project.tps").write_text("LM=0\nIMAGE=photos/0.png\nID=a\nSCALE=0.004\nLM=0\nIMAGE=photos/1.png\nID=b\n")
+    for outputs in ("-o done.tps", "-o done.csv --shapes shapes.csv"):
+        result = run(*FIT, "project.tps", *outputs.split())
+        assert result.status == 1 and "1.png. Give --spacing" in result.err and not Path("done.csv").exists()
+    assert run(*FIT, "project.tps", "-o", "done.tps", "--spacing", "pixels").status == 0
+    assert "SCALE" not in Path("done.tps").read_text()
+    Path("scales.csv").write_text("0.png,0.004mm\n1.png,4um\n")
+    assert run(*FIT, "photos/0.png", "photos/1.png", "-o", "both.tps", "--spacing", "scales.csv").status == 0
+    assert Path("both.tps").read_text().count("SCALE=0.004\n") == 2
 
 
 @pytest.mark.parametrize("output", ["done.tps", "done.json", "done.xml"])
@@ -171,7 +229,7 @@ def test_curves_that_were_drawn_before_any_landmark_stay_curves(run, project):
     curve = "CURVES=1\nPOINTS=3\n10 20\n30 40\n50 90\nIMAGE=photos/0.png\nID=8\n"
     Path("project.tps").write_text(f"LM=0\n{curve}")
     assert run(*FIT, "project.tps", "-o", "done.tps").status == 0 and Path("done.tps").read_text().endswith(curve)
-    assert np.abs(aamkit.read_labels("done.tps").points - project[:1].points).mean() < 2
+    assert np.abs(aamkit.read_labels("done.tps", format="tps").points - project[:1].points).mean() < 2
 
 
 def test_an_empty_record_gets_the_object_that_has_no_label_yet(run, new_heads):
@@ -188,7 +246,10 @@ def test_the_worst_fits_are_written_as_labels_to_correct(run, new_heads):
     write_image("photos/3.png", noisy.clip(0, 255).astype(np.uint8))
     assert run(*FIT, "photos", "-o", "out.csv", "--worst", 2).status == 0
     worst = aamkit.read_labels("out-worst.json")
-    assert len(worst) == 2 and worst[0].image.name == "3.png"
+    least = {
+        row["image"]: min(float(row[key]) for key in row if key.endswith("_likelihood")) for row in rows("out.csv")
+    }
+    assert worst[0].image.name == "3.png" and [least[label.image.name] for label in worst] == sorted(least.values())[:2]
 
 
 @pytest.mark.parametrize("output", ["out.xml", "out.xml --to cvat", "out.csv --to dlc", "photos --to labelme"])

@@ -36,7 +36,32 @@ def test_without_boxes_each_of_several_objects_gets_its_own_fit(model, new_heads
     pair, shift = np.hstack([new_heads[0].image, new_heads[1].image]), (new_heads[0].image.shape[1], 0)
     points = [new_heads[1].points + shift, new_heads[0].points, new_heads[0].points + np.array([0, 900])]
     result = aamkit.evaluate(model, aamkit.Labels.from_arrays([pair] * 3, points, model.names))
-    assert (result.errors[:2] < 3).all() and not result.placed[2]
+    assert (result.errors[:2] < 3).all() and (result.missed, result.extras, result.objects) == (1, 0, (2, 1, 3))
+
+
+@pytest.mark.parametrize(("rule", "passed_over"), [("left", 1), ("right", 0)])
+def test_the_labelled_object_is_scored_whichever_the_model_would_take(model, new_heads, rule, passed_over):
+    pair, shift = np.hstack([new_heads[0].image, new_heads[1].image]), (new_heads[0].image.shape[1], 0)
+    labels = aamkit.Labels.from_arrays([pair], [new_heads[1].points + shift], model.names)
+    result = aamkit.evaluate(replace(model, choice=aamkit.Choice(rule)), labels)
+    assert result.mean < 3 and (result.missed, result.extras, result.passed_over) == (0, 1, passed_over)
+
+
+def test_a_pull_towards_the_mean_shows_in_the_groups_and_a_labellers_scatter_is_told_from_it():
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(12), 6)
+    mean = rng.normal(0, 100, (15, 2))
+    departures = rng.normal(0, 2, (12, 15, 2))[groups]
+
+    def compared(fitted, manual):
+        fits = tuple(aamkit.Fit(mean + each, np.ones(15), np.ones(15), 1.0, True) for each in fitted)
+        labels = aamkit.Labels.from_arrays([f"{i}.png" for i in range(len(groups))], mean + manual)
+        return aamkit.compare_groups(aamkit.Evaluation(labels, fits, mean, np.ones((72, 2)), "pixels"), groups)
+
+    pulled = compared(0.8 * departures, departures)
+    assert (pulled.ratio, pulled.corrected_ratio, len(pulled.pairs)) == pytest.approx((0.8, 0.8, 66), abs=0.01)
+    assert pulled.groups[0].bias == pytest.approx(0.2 * np.linalg.norm(departures[0], axis=1).mean())
+    scattered = compared(departures, departures + rng.normal(0, 3, departures.shape))
+    assert scattered.ratio < 0.9 and scattered.corrected_ratio == pytest.approx(1, abs=0.05)
 
 
 def test_labels_without_points_are_refused(model, new_heads):
@@ -52,6 +77,8 @@ def test_cross_validation_holds_each_subject_out_whole(model, new_heads, monkeyp
     assert [set(new_heads) - trained for trained, _ in seen] == [set(new_heads[start::3]) for start in range(3)]
     assert seen[0][1]["preset"] == "fast"
     np.testing.assert_array_equal(result.errors, aamkit.evaluate(model, new_heads).errors)
+    aamkit.cross_validate(new_heads, 3, groups="aaabbbcccddd", spread=True)
+    assert [set(new_heads) - trained for trained, _ in seen[3:]] == [set(new_heads[start::3]) for start in range(3)]
     with pytest.raises(OptionError, match="3 images or groups cannot make 4 folds"):
         aamkit.cross_validate(new_heads, 4, groups="abcabcabcabc")
 

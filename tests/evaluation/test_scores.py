@@ -91,7 +91,7 @@ def test_odd_spacings_are_refused(text):
         parse_spacing(text)
 
 
-@pytest.mark.parametrize("other", [None, Spacing(1, 1, "cm")])
+@pytest.mark.parametrize("other", [None, Spacing(1, 1, "units")])
 def test_units_are_not_mixed_silently(other):
     with pytest.warns(AamkitWarning, match="do not share a unit"):
         assert common_spacings([Spacing(0.1, 0.1, "mm"), other], "errors") == [(1, 1, "pixels")] * 2

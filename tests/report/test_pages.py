@@ -78,6 +78,29 @@ def test_names_stay_text_and_the_page_fits_a_phone(visit, report):
     assert page.locator("#worst img").count() == 8
 
 
+def test_the_batch_page_ranks_the_fits_finds_a_wrong_label_and_shows_the_specimen_under_the_pointer(
+    visit, model, heads, tmp_path
+):
+    items = [replace(label, image=tmp_path / f"<b>{i}.png", box=None) for i, label in enumerate(heads[:14])]
+    for label, drawn in zip(items, heads, strict=False):
+        aamkit.write_image(label.image, drawn.image)
+    items[0] = replace(items[0], points=items[0].points + 90 * (np.arange(36) == 5)[:, None])
+    aamkit.write_labels(replace(heads, items=tuple(items[:1])), tmp_path / "project.json")
+    batch = aamkit.gather(model, [tmp_path / "project.json", *(label.image for label in items)])
+    outcome = aamkit.fit_batch(model, batch, aamkit.Outputs(tmp_path / "out.csv"))
+    aamkit.write_batch_report(tmp_path / "batch.html", model, outcome, ODD)
+    page = visit(tmp_path / "batch.html", width=360)
+    page.click("text=Show more")
+    ranked = [outcome.names[index] for index in outcome.least_confident(13)]
+    assert page.locator("#gallery figure b").all_inner_texts() == [*ranked, "<b>0.png"]
+    assert page.locator("#outliers b").first.inner_text() == "<b>0.png" and model.names[5] in page.inner_text(
+        "#outliers"
+    )
+    before = page.get_attribute(".grid .mesh", "d")
+    page.hover(".scatter .manual", force=True)
+    assert page.inner_text("#plane figure b") == "<b>0.png" and page.get_attribute(".grid .mesh", "d") != before
+
+
 def test_a_model_of_one_example_and_two_points_has_a_page(visit, heads, tmp_path):
     with pytest.warns(aamkit.AamkitWarning):
         model = aamkit.train(aamkit.Labels.from_arrays([heads[0].image], [heads[0].points[[0, 8]]]), preset="fast")

@@ -7,7 +7,9 @@ from matplotlib.figure import Figure
 import aamkit
 from aamkit.core.errors import LabelError, OptionError
 from aamkit.report import plots
+from aamkit.report.numbering import number_places
 from aamkit.report.overlay import GOOD, HIDDEN, draw_fits
+from aamkit.report.page import plain_number
 from aamkit.report.sheet import GUTTER, TILE, close_up, contact_sheet
 
 
@@ -58,3 +60,16 @@ def test_plots_draw_their_data_on_the_given_axes(model, new_heads):
     np.testing.assert_allclose((below + above) / 2, mean, atol=1e-12)
     with pytest.raises(OptionError, match="no shape mode"):
         plots.plot_mode(model, 999, ax=axes[4])
+
+
+def test_numbers_follow_the_names_skip_the_inside_of_curves_and_cover_nothing(heads):
+    assert aamkit.landmark_numbers(["p0", "p1"]) == ["0", "1"] and aamkit.landmark_numbers(["1", "2"]) == ["1", "2"]
+    assert aamkit.landmark_numbers(list("abcde"), [aamkit.Curve((1, 2, 3, 4))]) == ["1", "2", "", "", "5"]
+    points = heads[0].points
+    centres = np.array([place for _, place in number_places(points, aamkit.landmark_numbers(heads.names), 8)])
+    gaps = np.linalg.norm(centres[:, None] - np.vstack([centres, points]), axis=2)
+    assert len(centres) > 25 and np.sort(gaps)[:, 1].min() > 3
+
+
+def test_numbers_on_pages_have_no_exponent():
+    assert [plain_number(x) for x in (2440.2, 99.97, 1.234, 0.0000123)] == ["2,440", "100", "1.23", "0.0000123"]

@@ -1,6 +1,7 @@
 """aamkit evaluate"""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,14 +12,17 @@ from aamkit.cli.console import counted, figure, progress_bar, say, show_table
 from aamkit.core.errors import OptionError
 
 if TYPE_CHECKING:
+    from aamkit.evaluation.groups import GroupScores
     from aamkit.evaluation.scores import Evaluation
 
 MILLIMETRES = (2.0, 2.5, 3.0, 4.0)  # Customary for cephalometric landmarks.
-LANDMARKS_SHOWN, IMAGES_SHOWN = 24, 5
+LANDMARKS_SHOWN, IMAGES_SHOWN, GROUPS_SHOWN, PAIRS_SHOWN = 24, 5, 12, 15
 
 
 def evaluate(
-    model_file: options.ModelFile,
+    subject: Annotated[
+        Path, Argument(metavar="MODEL", help="A model, or the .csv table that `aamkit track` or `aamkit fit` wrote.")
+    ],
     label_files: Annotated[list[Path], Argument(metavar="LABELS...", help="Labels that the model has not seen.")],
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write a .csv row for each object, or all as .json.")
@@ -30,7 +34,18 @@ def evaluate(
         int | None,
         Option("--folds", min=2, metavar="N", help="Cross-validate: train N models as MODEL was, on parts of LABELS."),
     ] = None,
-    groups: options.Groups = None,
+    groups: Annotated[
+        str | None,
+        Option(
+            "--groups",
+            metavar="PATTERN",
+            help="A regular expression for the part of an image's name that names its group. Groups are compared, "
+            "and with --folds each is held out whole.",
+        ),
+    ] = None,
+    spread: Annotated[
+        bool, Option("--spread", help="Spread each group over the folds instead, as suits species.")
+    ] = False,
     search: Annotated[bool, Option("--search", help="Search the images even where the labels have boxes.")] = False,
     within: Annotated[
         list[float] | None,
@@ -47,51 +62,67 @@ def evaluate(
     jobs: options.Jobs = None,
     force: options.Force = False,
 ) -> None:
-    """Measure a model's error on labelled images."""
-    from aamkit import load
-    from aamkit.evaluation import files as score_files
-    from aamkit.evaluation import fitting as evaluation
-    from aamkit.io.output import check_outputs
-    from aamkit.morphometrics.units import parse_spacing, with_spacing
-    from aamkit.workflows.projects import project_files, read_projects, subjects
+    """Measure the error of a model, a track or a batch against labels."""
+    from aamkit import compare_groups, cross_validate, evaluate, evaluate_table, load
+    from aamkit.evaluation import files
+    from aamkit.io.output import check_outputs, locked
+    from aamkit.morphometrics.units import with_spacing
+    from aamkit.workflows.projects import project_files, read_for_model, read_projects, subjects
 
-    if groups and not folds:
-        raise OptionError("--groups applies to cross-validation: add --folds, or leave it out")
+    if spread and not (groups and folds):
+        raise OptionError("--spread applies to groups in cross-validation: add --groups and --folds, or leave it out")
     if output and output.suffix.lower() not in (".csv", ".json"):
         raise OptionError(f"{output}: an evaluation is written as .csv or .json; for a page, use `aamkit report`")
-    model = load(model_file)
-    labels = read_projects(label_files, images, format, y_up).in_order(model.names).labelled()
-    labels = with_spacing(labels, parse_spacing(spacing) if spacing else None)
-    check_outputs([output, landmarks], [model_file, *project_files(label_files, labels, format)], force)
-    with progress_bar() as progress:
-        common: dict[str, Any] = {"search": search, "between": between, "jobs": jobs, "progress": progress}
-        if folds:
-            common |= {"groups": subjects(labels, groups) if groups else None, **model.recipe}
-            result = evaluation.cross_validate(labels, folds, **common)
-        else:
-            result = evaluation.evaluate(model, labels, **common)
-    distances = within or (MILLIMETRES if result.unit == "mm" else ())
-    if output and output.suffix.lower() == ".json":
-        score_files.write_summary(output, result, distances)
-    elif output:
-        score_files.write_objects(output, result)
-    if landmarks:
-        score_files.write_landmarks(landmarks, result)
+    model = None if subject.suffix.lower() == ".csv" else load(subject)
+    if model is None and (folds or search):
+        raise OptionError(f"--folds and --search need a model, and {subject} is a table: leave them out")
+    read = partial(read_for_model, model) if model else read_projects
+    labels = with_spacing(read(label_files, images, format, y_up).labelled(), spacing)
+    names = subjects(labels, groups) if groups else None
+    with locked(output, landmarks):
+        check_outputs([output, landmarks], [subject, spacing, *project_files(label_files, labels, format)], force)
+        with progress_bar() as progress:
+            common: dict[str, Any] = {"search": search, "between": between, "jobs": jobs, "progress": progress}
+            if model is None:
+                result = evaluate_table(subject, labels, between=between)
+            elif folds:
+                result = cross_validate(labels, folds, groups=names, spread=spread, **common, **model.recipe)
+            else:
+                result = evaluate(model, labels, **common)
+        group_of = {label.image: name for label, name in zip(labels, names or (), strict=False)}
+        compared = compare_groups(result, [group_of[label.image] for label in result.labels]) if groups else None
+        distances = within or (MILLIMETRES if result.unit == "mm" else ())
+        if output and output.suffix.lower() == ".json":
+            files.write_summary(output, result, distances, compared)
+        elif output:
+            files.write_objects(output, result, compared)
+        if landmarks:
+            files.write_landmarks(landmarks, result)
 
-    boxed = sum(label.box is not None for label in result.labels)
-    starts = [f"{boxed} from their boxes"] * bool(boxed) + [f"{len(labels) - boxed} by search"] * (boxed < len(labels))
-    say(f"Fitted {counted(len(labels), 'object')}{f' in {folds} folds' if folds else ''}: {', '.join(starts)}.\n")
+    count, boxed = len(result.labels), sum(label.box is not None for label in result.labels)
+    starts = ", ".join([f"{boxed} from their boxes"] * bool(boxed) + [f"{count - boxed} by search"] * (boxed < count))
+    how = f"{f' in {folds} folds' if folds else ''}: {starts}"
+    say(f"Fitted {counted(count, 'object')}{how}.\n" if model else f"Compared {counted(count, 'label')}.\n")
     show_table(["Measure", "value"], _measures(result, distances))
     _show_details(result)
+    if compared:
+        _show_groups(compared, result.unit)
 
 
 def _measures(result: "Evaluation", distances: Sequence[float]) -> list[list[str]]:
     from aamkit.evaluation.scores import FAILURE
 
-    unit, lost = result.unit, int((~result.placed).sum())
-    rows = [[f"Mean error ({unit})", figure(result.mean)], [f"Median error ({unit})", figure(result.median)]]
-    rows += [["Not found (left out of the means)", str(lost)]] * bool(lost)
-    rows += [
+    unit = result.unit
+    counts = {
+        "Missed (left out of the means)": None if result.extras is None else result.missed,
+        "Extra (found, and not labelled)": result.extras,
+        "Images where `fit` takes an extra": result.passed_over or None,
+        "Identity switches": result.switches,
+    }
+    rows = [
+        [f"Mean error ({unit})", figure(result.mean)],
+        [f"Median error ({unit})", figure(result.median)],
+        *([name, str(count)] for name, count in counts.items() if count is not None),
         [f"Failure rate (error over {FAILURE:.0%} of size)", f"{result.failure_rate:.1%}"],
         ["Area under the error curve", f"{result.auc:.3f}"],
         ["Good / fair / misaligned", " / ".join(f"{result.share(g):.0%}" for g in ("good", "fair", "misaligned"))],
@@ -119,7 +150,27 @@ def _show_details(result: "Evaluation") -> None:
     show_table(
         ["Worst images", f"error ({unit})", "confidence"],
         (
-            [result.labels.titles[i], figure(result.errors[i], "not found"), f"{result.fits[i].confidence:.3f}"]
+            [result.title(i), figure(result.errors[i], "missed"), f"{result.fits[i].confidence:.3f}"]
             for i in result.worst(IMAGES_SHOWN)
         ),
     )
+
+
+def _show_groups(scores: "GroupScores", unit: str) -> None:
+    many_groups, many_pairs = len(scores.groups) > GROUPS_SHOWN, len(scores.pairs) > PAIRS_SHOWN
+    groups = sorted(scores.groups, key=lambda each: (-each.missed, -each.error)) if many_groups else scores.groups
+    pairs = sorted(scores.pairs, key=lambda each: each.ratio) if many_pairs else scores.pairs
+    say()
+    show_table(
+        ["Worst groups" if many_groups else "Group", "objects", "missed", f"error ({unit})", "bias", "variance ratio"],
+        ([each.name, str(each.objects), str(each.missed), *map(figure, each[3:])] for each in groups[:GROUPS_SHOWN]),
+    )
+    if pairs:
+        rows = [[f"{each.first} to {each.second}", *map(figure, each[2:])] for each in pairs[:PAIRS_SHOWN]]
+        rows += [["All pairs", "", "", figure(scores.ratio)]]
+        rows += [["All pairs, less their scatter", "", "", figure(scores.corrected_ratio)]]
+        say()
+        show_table(
+            [f"{'Most shrunken distances' if many_pairs else 'Distance'} between means", "fitted", "manual", "ratio"],
+            rows,
+        )

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
 from aamkit.cli import options
 from aamkit.cli.console import FAILED, counted, note, progress_bar, say, show_table
+from aamkit.core.errors import OptionError
 
 if TYPE_CHECKING:
-    from aamkit.workflows.batch import Outcome
-    from aamkit.workflows.outputs import Outputs
+    from aamkit.workflows.outcome import Outcome
 
 TO_CHECK = 5
 
@@ -28,13 +28,30 @@ def fit(
     to: Annotated[
         str | None, Option("--to", metavar="NAME", help="The label format to write, if the extension does not say.")
     ] = None,
-    every: Annotated[bool, Option("--all", help="Write every instance in an image, not only the best.")] = False,
+    pick: Annotated[
+        Literal["best", "left", "right", "top", "bottom", "largest"] | None,
+        Option("--pick", help="Which of several objects to take; by default, the one that the labels showed."),
+    ] = None,
+    count: Annotated[
+        int | None,
+        Option("--count", min=1, max=10_000, metavar="N", help="Write N objects an image, in reading order."),
+    ] = None,
+    every: Annotated[bool, Option("--all", help="Write every object in an image, in reading order.")] = False,
     boxes: Annotated[
         Path | None,
         Option("--boxes", metavar="LABELS", help="Start from this label file's boxes instead of searching."),
     ] = None,
     max_radius: options.MaxRadius = None,
+    min_likelihood: options.MinLikelihood = None,
     spacing: options.PixelSpacing = None,
+    measures: Annotated[
+        list[str] | None,
+        Option(
+            "--measure",
+            metavar="NAME=KIND:A,B",
+            help="Add a column: NAME=distance:a,b, angle:a,b,c, ratio:a,b,c,d or area:a..z. May be repeated.",
+        ),
+    ] = None,
     worst: Annotated[
         int,
         Option(
@@ -42,7 +59,7 @@ def fit(
             min=0,
             metavar="N",
             show_default=False,
-            help="Write the N least confident fits as labels to correct.",
+            help="Write the N fits with the least likely points as labels to correct.",
         ),
     ] = 0,
     worst_to: Annotated[
@@ -50,6 +67,10 @@ def fit(
     ] = None,
     shapes: Annotated[
         Path | None, Option("--shapes", metavar="CSV", help="Write Procrustes coordinates, sizes and mode scores.")
+    ] = None,
+    report: Annotated[
+        Path | None,
+        Option("--report", metavar="HTML", help="Write a page with a gallery, the shapes and the outliers."),
     ] = None,
     overlays: Annotated[
         Path | None, Option("--overlays", metavar="DIR", help="Write each image with its fit drawn on it.")
@@ -63,7 +84,7 @@ def fit(
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     resume: Annotated[
-        bool, Option("--resume", help="Keep the table's rows, and fit the images that it lacks.")
+        bool, Option("--resume", help="Keep the table's rows, and fit the images that are new or changed.")
     ] = False,
     force: options.Force = False,
 ) -> None:
@@ -71,29 +92,39 @@ def fit(
 
     Given a label file, it fits the records that have no points yet, and keeps the others as they are.
     """
-    from aamkit import load
-    from aamkit.morphometrics.units import parse_spacing
+    from aamkit import Outputs, fit_batch, gather, load
+    from aamkit.core.labels import listed
     from aamkit.workflows import pictures
-    from aamkit.workflows.batch import fit_batch
-    from aamkit.workflows.outputs import Outputs
-    from aamkit.workflows.sources import gather
+    from aamkit.workflows.outputs import Page
 
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise OptionError(f"{report}: a report is a web page, so end its name with .html")
     model = load(model_file)
-    pixel = parse_spacing(spacing) if spacing else None
-    batch = gather(model, sources or (), boxes=boxes, spacing=pixel, images=images, format=format, y_up=y_up)
+    batch = gather(model, sources or (), boxes=boxes, spacing=spacing, images=images, format=format, y_up=y_up)
+    batch = replace(batch, inputs=(*batch.inputs, model_file))
     folders = pictures.masks(model, masks) if masks else []
     if overlays:
-        from aamkit.report.overlay import draw_fits
+        from aamkit import draw_fits, landmark_numbers
 
-        folders.append(pictures.Pictures(overlays, partial(draw_fits, edges=model.edges), ".jpg"))
+        draw = partial(draw_fits, edges=model.edges, numbers=landmark_numbers(model.names, model.curves))
+        folders.append(pictures.Pictures(overlays, draw, ".jpg", overlay=True))
     outputs = Outputs(output, to, shapes, worst, worst_to, tuple(folders))
     with progress_bar() as progress:
+        if report:
+            from aamkit import write_batch_report
+
+            page = partial(write_batch_report, title=output.name, jobs=jobs, progress=progress)
+            outputs = replace(outputs, report=Page(report, page))
         outcome = fit_batch(
             model,
-            replace(batch, inputs=(*batch.inputs, model_file)),
+            batch,
             outputs,
+            pick=pick,
+            count=count,
             every=every,
             max_radius=max_radius,
+            min_likelihood=min_likelihood,
+            measures=measures or (),
             resume=resume,
             force=force,
             jobs=jobs,
@@ -101,17 +132,16 @@ def fit(
             progress=progress,
         )
     if len(outcome.failures) < len(batch.jobs):
-        _summarise(outcome, outputs)
-    if outcome.failures:
-        from aamkit.core.labels import listed
-
-        note(
-            f"Error: {len(outcome.failures)} of {counted(len(batch.jobs), 'image')} failed: {listed(outcome.failures)}"
-        )
+        written = [path for path in outputs.files(batch) if outcome.fits or path != outputs.corrections[0]]
+        _summarise(outcome, written + [each.folder for each in folders])
+    if failures := outcome.failures:
+        note(f"Error: {len(failures)} of {counted(len(batch.jobs), 'image')} failed: {listed(failures)}")
         raise Exit(FAILED)
 
 
-def _summarise(outcome: "Outcome", outputs: "Outputs") -> None:
+def _summarise(outcome: "Outcome", written: list[Path]) -> None:
+    from aamkit.core.labels import listed
+
     fits = outcome.fits
     found = sum(fit.found for fit in fits.values())
     kept = sum(not label.empty for index, label in enumerate(outcome.labels) if index not in fits)
@@ -123,12 +153,15 @@ def _summarise(outcome: "Outcome", outputs: "Outputs") -> None:
         say("; ".join(counts + [f"kept {counted(kept, 'manual record')}"] * bool(kept)) + ".")
     else:
         say("Every record has points already, and they are kept. To fit them afresh, give their images instead.")
-    written = [path for path in outputs.files if fits or path != outputs.corrections[0]]
-    say(f"Wrote {', '.join(map(str, [*written, *(pictures.folder for pictures in outputs.pictures)]))}.")
+    if outcome.contested and outcome.choice.rule != "best":
+        images = f"{counted(len(outcome.contested), 'image')} ({listed(outcome.contested)})"
+        say(f"Another object was as good in {images}. Took {outcome.choice}.")
+    say(f"Wrote {', '.join(map(str, written))}.")
     if fits:
         say()
-        rows = ((outcome.names[index], fits[index]) for index in outcome.least_confident(TO_CHECK))
-        show_table(
-            ["Least confident", "confidence"],
-            ([name, f"{fit.confidence:.3f}" if fit.found else "not found"] for name, fit in rows),
-        )
+        rows = []
+        for index in outcome.least_confident(TO_CHECK):
+            (point, likelihood), fit = outcome.least_likely(index), fits[index]
+            figures = [point, f"{likelihood:.3f}", f"{fit.confidence:.3f}"] if fit.found else ["", "", "not found"]
+            rows.append([outcome.title(index), *figures])
+        show_table(["Check first", "least likely point", "likelihood", "confidence"], rows)

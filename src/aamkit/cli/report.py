@@ -30,10 +30,10 @@ def report(
     """Show a model's modes and errors on one page that works offline."""
     from aamkit import evaluate, load
     from aamkit.io.output import check_outputs
-    from aamkit.morphometrics.units import parse_spacing, with_spacing
+    from aamkit.morphometrics.units import with_spacing
     from aamkit.report.model import write_report
     from aamkit.report.sticker import write_template
-    from aamkit.workflows.projects import project_files, read_projects
+    from aamkit.workflows.projects import project_files, read_for_model
 
     if not output and (label_files or not template):
         raise OptionError("there is no page to write: name one with -o, such as -o report.html")
@@ -42,12 +42,12 @@ def report(
     if not label_files and (spacing or images or format or y_up):
         raise OptionError("--spacing, --images, --format and --y-up describe labels: add --labels, or leave them out")
     model = load(model_file)
-    labels = read_projects(label_files, images, format, y_up) if label_files else None
-    inputs = [model_file, *(() if labels is None else project_files(label_files or (), labels, format))]
+    labels = read_for_model(model, label_files, images, format, y_up) if label_files else None
+    inputs = [model_file, spacing, *(() if labels is None else project_files(label_files or (), labels, format))]
     check_outputs([output, template], inputs, force)
     evaluation = None
     if labels is not None:
-        labels = with_spacing(labels, parse_spacing(spacing) if spacing else None)
+        labels = with_spacing(labels, spacing)
         with progress_bar() as progress:
             evaluation = evaluate(model, labels, jobs=jobs, progress=progress)
     if template:

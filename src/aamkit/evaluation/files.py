@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from aamkit.core.types import PathName
+from aamkit.evaluation.groups import GroupScores
 from aamkit.evaluation.scores import Evaluation
 from aamkit.io.output import atomic
 from aamkit.io.table import write_table
@@ -13,10 +14,10 @@ from aamkit.io.table import write_table
 DECIMALS = 6
 
 
-def write_objects(path: PathName, evaluation: Evaluation) -> None:
+def write_objects(path: PathName, evaluation: Evaluation, groups: GroupScores | None = None) -> None:
     """Write a CSV with a row for each object: its error, grade and outline scores, and each landmark's distance."""
     names = [f"{name}_error" for name in evaluation.labels.names]
-    objects = _objects(evaluation)
+    objects = _objects(evaluation, groups)
     rows = ([*row.values(), *each] for row, each in zip(objects, evaluation.distances.tolist(), strict=True))
     write_table(path, [[*objects[0], *names], *rows], DECIMALS)
 
@@ -27,26 +28,34 @@ def write_landmarks(path: PathName, evaluation: Evaluation) -> None:
     write_table(path, [list(landmarks[0]), *(row.values() for row in landmarks)], DECIMALS)
 
 
-def write_summary(path: PathName, evaluation: Evaluation, within: Iterable[float] = ()) -> None:
-    """Write the overall figures, and those of each landmark and object, as JSON. An unknown figure is null."""
-    figures = ("unit", "mean", "median", "failure_rate", "auc", "coverage", "variance_ratio")
+def write_summary(
+    path: PathName, evaluation: Evaluation, within: Iterable[float] = (), groups: GroupScores | None = None
+) -> None:
+    """Write the overall figures, and those of each landmark, object and group, as JSON. An unknown figure is null."""
+    figures: tuple[str, ...] = ("unit", "mean", "median", "failure_rate", "auc", "coverage", "variance_ratio")
+    figures += ("extras", "passed_over", "switches")
     summary = {name: getattr(evaluation, name) for name in figures} | {
-        "not_found": int((~evaluation.placed).sum()),
+        "not_found": evaluation.missed,
         **{grade: evaluation.share(grade) for grade in ("good", "fair", "misaligned")},
         "within": {f"{distance:g}": evaluation.within(distance) for distance in within},
         "outlines": [{"dice": dice, "distance": distance} for dice, distance in evaluation.outline_means.tolist()],
         "landmarks": _landmarks(evaluation),
-        "objects": _objects(evaluation),
+        "objects": _objects(evaluation, groups),
     }
+    if groups:
+        summary |= {name: [each._asdict() for each in getattr(groups, name)] for name in ("groups", "pairs")}
+        summary |= {"distance_ratio": groups.ratio, "corrected_distance_ratio": groups.corrected_ratio}
     with atomic(path) as temporary:
         temporary.write_text(json.dumps(_with_nulls(summary), indent=1) + "\n")
 
 
-def _objects(evaluation: Evaluation) -> list[dict[str, Any]]:
+def _objects(evaluation: Evaluation, groups: GroupScores | None) -> list[dict[str, Any]]:
     rows = []
     for index, fit in enumerate(evaluation.fits):
         row = {
             "image": evaluation.labels.image_names[index],
+            **({"object": evaluation.objects[index]} if evaluation.objects else {}),
+            **({"group": groups.membership[index]} if groups else {}),
             "found": bool(fit.found),
             "confidence": float(fit.confidence),
         }

@@ -1,5 +1,6 @@
 """Fits compared with manual labels. Nothing here assumes a kind of object."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -9,6 +10,7 @@ import numpy as np
 from aamkit.core.fit import Fit
 from aamkit.core.labels import Labels
 from aamkit.core.types import Array
+from aamkit.finding.choice import object_numbers
 from aamkit.shape.outlines import closed_outlines, dice, outline_distance
 from aamkit.shape.procrustes import align, as_complex, as_points, bounding_box, similarity
 
@@ -34,6 +36,14 @@ class Evaluation:
         reference: (L, 2) the model's mean shape, which says which way is up for `bias`.
         scale: (N, 2) the width and height of a pixel in each image, in `unit`.
         unit: `pixels`, a real unit, or `%` of the distance between two landmarks.
+        extras: How many objects were found that have no label; None if no image was searched.
+        passed_over: In how many images the labelled object was found, but `fit` would take another.
+        switches: For a track, how often a labelled individual changed its number; None if the labels name none.
+
+    Example:
+        >>> result = aamkit.evaluate(model, aamkit.read_labels("test.json")[:4])
+        >>> result.distances.shape == (4, len(model.names)), result.missed
+        (True, 0)
     """
 
     labels: Labels
@@ -41,6 +51,14 @@ class Evaluation:
     reference: Array
     scale: Array
     unit: str
+    extras: int | None = None
+    passed_over: int = 0
+    switches: int | None = None
+
+    def subset(self, indices: Sequence[int]) -> "Evaluation":
+        """The evaluation of some of the objects."""
+        fits = tuple(self.fits[index] for index in indices)
+        return Evaluation(self.labels[indices], fits, self.reference, self.scale[list(indices)], self.unit)
 
     @cached_property
     def points(self) -> Array:
@@ -49,8 +67,28 @@ class Evaluation:
 
     @cached_property
     def placed(self) -> Array:
-        """(N,) whether the fit has points, as all have but searches that found nothing."""
-        return np.asarray(np.isfinite(self.points).all((1, 2)))
+        """(N,) whether the fit has points, as all have but searches that missed the object."""
+        return np.asarray(np.isfinite(self.points).any((1, 2)))
+
+    @property
+    def missed(self) -> int:
+        """How many labelled objects were not found."""
+        return int((~self.placed).sum())
+
+    @cached_property
+    def objects(self) -> tuple[int, ...]:
+        """Each label's number in its image, in reading order from 1; empty if no image has several."""
+        images = self.labels.by_image().values()
+        numbers = {
+            id(label): number
+            for each in images
+            for label, number in zip(each, object_numbers([label.points for label in each]), strict=True)
+        }
+        return tuple(numbers[id(label)] for label in self.labels) if len(images) < len(self.labels) else ()
+
+    def title(self, index: int) -> str:
+        """A label's image, with the object's number where images have several."""
+        return self.labels.image_names[index] + (f" #{self.objects[index]}" if self.objects else "")
 
     @cached_property
     def distances(self) -> Array:
@@ -60,21 +98,21 @@ class Evaluation:
     @cached_property
     def errors(self) -> Array:
         """(N,) each object's mean distance."""
-        return _mean(self.distances, 1)
+        return known_mean(self.distances, 1)
 
     @cached_property
     def relative_errors(self) -> Array:
         """(N,) each object's mean distance as a share of its size (its box's longer side); infinite if not found."""
-        return np.where(self.placed, _mean(self._relative, 1), np.inf)
+        return np.where(self.placed, known_mean(self._relative, 1), np.inf)
 
     @property
     def landmark_errors(self) -> Array:
         """(L,) each landmark's mean distance."""
-        return _mean(self.distances, 0)
+        return known_mean(self.distances, 0)
 
     @property
     def mean(self) -> float:
-        return float(_mean(self.errors, 0))
+        return float(known_mean(self.errors, 0))
 
     @property
     def median(self) -> float:
@@ -113,7 +151,7 @@ class Evaluation:
     def coverage(self) -> float:
         """The share of labelled points that lie within their fitted point's radius, which should be about 0.9."""
         slack = np.array([fit.radius for fit in self.fits]) - np.linalg.norm(self._offsets, axis=2)
-        return float(_mean(np.where(np.isnan(slack), np.nan, slack >= 0).ravel(), 0))
+        return float(known_mean(np.where(np.isnan(slack), np.nan, slack >= 0).ravel(), 0))
 
     def worst(self, count: int) -> list[int]:
         """The indices of the objects with the largest errors, those that were not found first."""
@@ -124,7 +162,7 @@ class Evaluation:
         """(L, 2) each landmark's mean offset from its label, with every object turned as the mean shape is."""
         factor = similarity(self.reference, self._unmirrored(self._whole_truth))[0]
         offsets = as_complex(self._unmirrored(self._offsets * self.scale[:, None]))
-        return _mean(as_points(offsets * np.exp(-1j * np.angle(factor))), 0)
+        return known_mean(as_points(offsets * np.exp(-1j * np.angle(factor))), 0)
 
     @property
     def variance_ratio(self) -> float:
@@ -140,6 +178,15 @@ class Evaluation:
         """(L,) the same for each landmark."""
         fitted, manual = self._variances
         return np.asarray(fitted / np.where(manual > 0, manual, np.nan))
+
+    @cached_property
+    def aligned(self) -> Array:
+        """(2, N, L, 2) fitted and labelled shapes, aligned to a mean of centroid size 1; NaN where either is."""
+        fitted = np.where(self.placed[:, None, None], self.points, self.reference)
+        shapes = self._unmirrored(np.array([fitted, self._whole_truth])) * self.scale[:, None]
+        aligned = align(shapes, self.reference / np.linalg.norm(self.reference))
+        aligned[:, np.isnan(self.distances)] = np.nan
+        return aligned
 
     @cached_property
     def outlines(self) -> list[Array]:
@@ -159,12 +206,13 @@ class Evaluation:
     @property
     def outline_means(self) -> Array:
         """(outlines, 2) the mean Dice and the mean distance of each outline."""
-        return _mean(self._outline_scores, 0)
+        return known_mean(self._outline_scores, 0)
 
     def __repr__(self) -> str:
+        mean, median = (f"{float(f'{error:.3g}'):g}" for error in (self.mean, self.median))
         return (
-            f"<Evaluation: {len(self.fits)} objects, mean error {self.mean:.3g} {self.unit}, "
-            f"median {self.median:.3g}, {self.failure_rate:.0%} failed>"
+            f"<Evaluation: {len(self.fits)} objects, mean error {mean} {self.unit}, "
+            f"median {median}, {self.failure_rate:.0%} failed>"
         )
 
     @cached_property
@@ -189,10 +237,7 @@ class Evaluation:
     @cached_property
     def _variances(self) -> Array:
         """(2, L) of the aligned points, fitted and labelled, over the objects in which both are known."""
-        fitted = np.where(self.placed[:, None, None], self.points, self.reference)
-        aligned = align(self._unmirrored(np.array([fitted, self._whole_truth])), self.reference)
-        aligned[:, np.isnan(self.distances)] = np.nan
-        return np.asarray(_mean((aligned - _mean(aligned, 1)[:, None]) ** 2, 1).sum(-1))
+        return np.asarray(known_mean((self.aligned - known_mean(self.aligned, 1)[:, None]) ** 2, 1).sum(-1))
 
     @cached_property
     def _outline_scores(self) -> Array:
@@ -208,7 +253,7 @@ class Evaluation:
         return np.asarray(points * np.array([[(-1 if fit.mirrored else 1, 1)] for fit in self.fits]))
 
 
-def _mean(values: Array, axis: int) -> Array:
+def known_mean(values: Array, axis: int) -> Array:
     """The mean of the values that are not NaN; NaN, without a warning, where there are none."""
     counts = (~np.isnan(values)).sum(axis)
     return np.asarray(np.nansum(values, axis) / np.where(counts, counts, np.nan))

@@ -1,5 +1,6 @@
 """Shape analysis: Procrustes coordinates, centroid size and mode scores."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from aamkit.core.types import Array, PathName
 from aamkit.io.table import write_table
 from aamkit.model import Model
 from aamkit.morphometrics.units import common_spacings
-from aamkit.shape.procrustes import as_complex, as_points
+from aamkit.shape.procrustes import align, as_complex, as_points
 
 DECIMALS = 7  # Coordinates of unit size are then finer than a thousandth of a pixel.
 
@@ -35,8 +36,17 @@ class Shapes(NamedTuple):
 
 
 def analyse_shapes(model: Model, labels: Labels) -> Shapes:
-    """The shapes of labels, manual or fitted, in the frame of a model."""
-    labels = labels.in_order(model.names)
+    """The shapes of labels, manual or fitted, in the frame of a model.
+
+    This is ordinary Procrustes superimposition onto the model's mean, so that batches can be compared. The points of
+    curves do not slide.
+
+    Example:
+        >>> shapes = aamkit.analyse_shapes(model, labels[:5])
+        >>> shapes.unit, np.linalg.norm(shapes.coordinates, axis=(1, 2)).round(6).tolist()
+        ('pixels', [1.0, 1.0, 1.0, 1.0, 1.0])
+    """
+    labels = labels.in_order(model.names, model.curves)
     spacings = common_spacings([label.spacing for label in labels], "centroid sizes")
     points = as_complex(labels.points * np.reshape([spacing[:2] for spacing in spacings], (-1, 1, 2)))
     points -= points.mean(1, keepdims=True)
@@ -48,19 +58,19 @@ def analyse_shapes(model: Model, labels: Labels) -> Shapes:
     coordinates = as_points(points * (turn / np.where(whole, sizes, 1))[:, None])
     coordinates[~whole] = np.nan
     scores = np.full((len(labels), len(model.shape.modes)), np.nan)
-    for index in np.flatnonzero(whole):
-        scores[index] = model.shape.project(coordinates[index])
+    deviations = align(coordinates[whole], model.shape.mean) - model.shape.mean
+    scores[whole] = np.tensordot(deviations, model.shape.modes, ((1, 2), (1, 2)))
     return Shapes(labels.image_names, coordinates, sizes, spacings[0].unit if spacings else "pixels", mirrored, scores)
 
 
-def write_shapes(path: PathName, model: Model, shapes: Shapes) -> None:
-    """Write a CSV with a row for each object."""
+def write_shapes(path: PathName, model: Model, shapes: Shapes, objects: Sequence[int | None] = ()) -> None:
+    """Write a CSV with a row for each object, and with its number in its image if there are `objects`."""
     axes = [f"{name}_{axis}" for name in model.names for axis in "xy"]
     modes = [f"mode_{number}" for number in range(1, shapes.scores.shape[1] + 1)]
+    header = ["image", *["object"] * bool(objects), "centroid_size", "unit", "mirrored", *axes, *modes]
+    numbers = np.column_stack([shapes.coordinates.reshape(len(shapes.names), -1), shapes.scores]).tolist()
     rows = (
-        [name, size, shapes.unit, mirrored, *coordinates.ravel().tolist(), *scores.tolist()]
-        for name, size, mirrored, coordinates, scores in zip(
-            shapes.names, shapes.sizes, shapes.mirrored, shapes.coordinates, shapes.scores, strict=True
-        )
+        [name, *objects[i : i + 1], shapes.sizes[i], shapes.unit, shapes.mirrored[i], *numbers[i]]
+        for i, name in enumerate(shapes.names)
     )
-    write_table(path, [["image", "centroid_size", "unit", "mirrored", *axes, *modes], *rows], DECIMALS)
+    write_table(path, [header, *rows], DECIMALS)

@@ -11,7 +11,8 @@ from aamkit.evaluation.scores import FAILURE, Evaluation
 from aamkit.fitters.regression import RegressionFitter
 from aamkit.model import Model
 from aamkit.report.modes import families, page_data
-from aamkit.report.page import picture_address, plot_address, write_page
+from aamkit.report.numbering import landmark_numbers
+from aamkit.report.page import picture_address, plain_number, plot_address, write_page
 from aamkit.report.plots import plot_error_curve, plot_landmark_errors, plot_variances
 from aamkit.report.sheet import comparison
 
@@ -22,6 +23,9 @@ def write_report(path: PathName, model: Model, evaluation: Evaluation | None = N
     """Write one HTML page, which works offline, of a model's modes and, given an evaluation, its errors.
 
     With an evaluation the page holds close-ups of the worst images, and their names.
+
+    Example:
+        >>> aamkit.write_report("modes.html", model, title="Heads")
     """
     modes = families(model)
     write_page(
@@ -32,6 +36,11 @@ def write_report(path: PathName, model: Model, evaluation: Evaluation | None = N
         families={name: (each.variances / each.variances.sum())[: len(each.changes)] for name, each in modes.items()},
         variances={name: plot_address(partial(plot_variances, each.variances)) for name, each in modes.items()},
         weights=_weights(model),
+        key=[
+            pair
+            for pair in zip(landmark_numbers(model.names, model.curves), model.names, strict=True)
+            if pair[0] not in pair[1]
+        ],
         data=page_data(model, modes),
         test=evaluation and _test(evaluation),
     )
@@ -46,7 +55,9 @@ def _facts(model: Model) -> dict[str, str]:
         "Rotation": f"±{model.rotation:.0f}°" + (", mirrored too" if model.mirror else ""),
     }
     if model.summary.error is not None:
-        facts["Held-out error"] = f"{model.summary.error:.3g} pixels"
+        facts["Held-out error"] = f"{plain_number(model.summary.error)} pixels"
+    if model.choice.rule != "best":
+        facts["Of several objects, it takes"] = str(model.choice)
     return facts
 
 
@@ -63,22 +74,25 @@ def _weights(model: Model) -> list[tuple[str, str]]:
 
 def _test(evaluation: Evaluation) -> dict[str, object]:
     labels, unit, errors = evaluation.labels, evaluation.unit, evaluation.landmark_errors
+    numbers = landmark_numbers(labels.names, labels.curves)
 
     def shown(error: float, otherwise: str = "none") -> str:
-        return f"{error:.3g} {unit}" if np.isfinite(error) else otherwise
+        return f"{plain_number(error)} {unit}" if np.isfinite(error) else otherwise
 
     worst = [
         (
-            labels.titles[i],
-            f"{shown(evaluation.errors[i], 'not found')}, confidence {evaluation.fits[i].confidence:.2f}",
-            picture_address(comparison(labels[i].image, evaluation.points[i], labels[i].points, labels.edges)),
+            evaluation.title(i),
+            f"{shown(evaluation.errors[i], 'missed')}, confidence {evaluation.fits[i].confidence:.2f}",
+            picture_address(
+                comparison(labels[i].image, evaluation.points[i], labels[i].points, labels.edges, "", numbers)
+            ),
         )
         for i in evaluation.worst(WORST_SHOWN)
     ]
     return {
         "facts": {
             "Objects": str(len(labels)),
-            **({} if evaluation.placed.all() else {"Not found": str((~evaluation.placed).sum())}),
+            **({} if evaluation.extras is None else {"Missed": evaluation.missed, "Extra": evaluation.extras}),
             "Mean error": shown(evaluation.mean),
             "Median error": shown(evaluation.median),
             f"Failed (over {FAILURE:.0%} of size)": f"{evaluation.failure_rate:.1%}",
@@ -86,6 +100,6 @@ def _test(evaluation: Evaluation) -> dict[str, object]:
         },
         "curve": plot_address(partial(plot_error_curve, evaluation)),
         "map": plot_address(partial(plot_landmark_errors, evaluation)),
-        "landmarks": [(labels.names[i], shown(errors[i])) for i in np.argsort(-errors)],
+        "landmarks": [(numbers[i], labels.names[i], shown(errors[i])) for i in np.argsort(-errors)],
         "worst": worst,
     }

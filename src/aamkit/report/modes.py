@@ -8,11 +8,13 @@ import numpy as np
 from aamkit.appearance.model import LIGHTS
 from aamkit.core.types import Array
 from aamkit.model import Model
+from aamkit.report.numbering import landmark_numbers, number_places
 
 MOST_MODES = 8  # of each family
 ROOM = 1.3  # The canvas is this many times as wide as the mean patch, for the modes to move in.
 # A picture is clipped and rounded, so a mode's is the difference between two, this many standard deviations out.
 PROBE = 2.0
+NUMBER_HEIGHT = 0.03  # of a landmark's number, as a share of the canvas
 
 
 class Family(NamedTuple):
@@ -56,7 +58,10 @@ def page_data(model: Model, modes: dict[str, Family]) -> dict[str, object]:
         "points": (model.structure.mean / (2.2 * np.linalg.norm(model.structure.mean, axis=1).max())).round(4).tolist(),
         "triangles": model.structure.triangles.tolist(),
     }
+    numbers, points = landmark_numbers(model.names, model.curves), mean[-len(model.names) :, :2] / unit[0]
+    places = number_places(points, numbers, NUMBER_HEIGHT)
     return {
+        "numbers": [(i, numbers[i], *(place - points[i]).round(4).tolist()) for i, place in places],
         "mean": _packed(mean / unit),
         "modes": [_packed(change / (2 * PROBE * unit)) for change in changes],
         "independent": sum(len(family.changes) for name, family in modes.items() if name != "Combined"),

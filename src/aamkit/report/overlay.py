@@ -11,8 +11,8 @@ from aamkit.core.pixels import to_rgb
 from aamkit.core.types import Array, ImageSource
 from aamkit.io.images import load_image
 from aamkit.report.brush import disc, stroke
+from aamkit.report.numbering import number_places
 from aamkit.shape.procrustes import bounding_box
-from aamkit.tracking.state import State
 
 Colour: TypeAlias = tuple[int, int, int]
 Edges: TypeAlias = Sequence[tuple[int, int]]
@@ -20,17 +20,28 @@ Edges: TypeAlias = Sequence[tuple[int, int]]
 # Told apart with any common kind of colour blindness, and bright enough for dark radiographs.
 GOOD, DOUBTFUL, HIDDEN, TRUTH = (60, 230, 190), (255, 190, 40), (255, 80, 110), (255, 255, 255)
 INK = (20, 24, 32)
+HALO = ((1, 1), (-1, 1), (1, -1), (-1, -1))  # A number is written in ink at these shifts first, to show on any ground.
 FONT, FONT_HEIGHT = cv2.FONT_HERSHEY_SIMPLEX, 30  # the font's height in pixels at scale 1
-DOT_SHARE, LEAST_DOT = 1 / 130, 1.0  # a dot's radius, as a share of the object's size and in pixels
+DOT_SHARE, LEAST_DOT = 1 / 260, 1.2  # a dot's radius, as a share of the object's size and in pixels
+NUMBER_SHARE, LEAST_NUMBER = 1 / 36, 11.0  # the same for the height of a landmark's number
 
 
 def draw_fits(
-    image: ImageSource, fits: Fit | Iterable[Fit], edges: Edges = (), names: Iterable[object] | None = None
+    image: ImageSource,
+    fits: Fit | Iterable[Fit],
+    edges: Edges = (),
+    names: Iterable[object] | None = None,
+    numbers: Sequence[str] = (),
 ) -> Array:
     """An RGB copy of an image, with fits or tracker states drawn on it.
 
     Points are green, or amber if the object was not found, and red where they are hidden. Above each object stand
-    its name, its status and its confidence.
+    its name, its status and its confidence. `numbers` has a text for each landmark, written where there is room.
+
+    Example:
+        >>> fit = model.fit(labels[0].image)
+        >>> aamkit.draw_fits(labels[0].image, fit, model.edges, numbers=aamkit.landmark_numbers(model.names)).ndim
+        3
     """
     picture = np.array(to_rgb(load_image(image)), order="C")
     fits = [fits] if isinstance(fits, Fit) else list(fits)
@@ -41,7 +52,8 @@ def draw_fits(
         if np.isfinite(fit.points).any():
             status = _status(fit)
             colour = GOOD if fit.found else DOUBTFUL
-            draw_points(picture, fit.points, edges, colour, fit.occluded if isinstance(fit, State) else None)
+            dots = np.where(getattr(fit, "occluded", np.zeros(1, bool))[:, None], HIDDEN, colour)
+            draw_points(picture, fit.points, edges, colour, dots, numbers)
             left, top, _, tall = bounding_box(fit.points)
             corner = (left, top - 0.08 * tall - 1.5 * height)
             caption = f"{name} {status} {fit.confidence:.2f}".strip()
@@ -50,25 +62,46 @@ def draw_fits(
 
 
 def _status(fit: Fit) -> str:
-    if isinstance(fit, State):
-        return fit.status
-    return "found" if fit.found else "not found"
+    return getattr(fit, "status", "found" if fit.found else "not found")
 
 
 def draw_points(
-    picture: Array, points: Array, edges: Edges = (), colour: Colour = GOOD, hidden: Array | None = None
+    picture: Array,
+    points: Array,
+    edges: Edges = (),
+    colour: Colour = GOOD,
+    dots: Array | None = None,
+    numbers: Sequence[str] = (),
 ) -> None:
-    """Draw (L, 2) points and the edges between them on an RGB picture, in place. Missing points are left out."""
+    """Draw (L, 2) points, their edges and their numbers on an RGB picture, in place. Missing points are left out.
+
+    `dots` gives (L, 3) colours to the points, in place of that of the edges.
+    """
     known = np.isfinite(points.sum(axis=1))
     if not known.any():
         return
-    radius = max(LEAST_DOT, DOT_SHARE * min(max(bounding_box(points[known])[2:]), max(picture.shape)))
+    size = min(max(bounding_box(points[known])[2:]), max(picture.shape))
+    radius, height = max(LEAST_DOT, DOT_SHARE * size), max(LEAST_NUMBER, NUMBER_SHARE * size)
+    colours = np.broadcast_to(colour if dots is None else dots, (len(points), 3))
     pairs = np.array(edges, int).reshape(-1, 2)
     stroke(picture, points[pairs[known[pairs].all(axis=1)]], colour, radius / 2)
-    disc(picture, points[known], 1.3 * radius, INK)
-    disc(picture, points[known], radius, colour)
-    if hidden is not None:
-        disc(picture, points[known & hidden], 1.3 * radius, HIDDEN)
+    disc(picture, points[known], 1.5 * radius, INK)
+    disc(picture, points[known], radius, colours[known])
+    scale, weight = height / FONT_HEIGHT, max(1, round(height / 16))
+    for index, centre in number_places(points, numbers, height) if numbers else ():
+        wide = cv2.getTextSize(numbers[index], FONT, scale, weight)[0][0]
+        corner = np.rint(np.add(centre, (-wide / 2, 0.35 * height))).clip(-1e6, 1e6).astype(int)
+        for shift, ink in (*((shift, INK) for shift in HALO), ((0, 0), colours[index].tolist())):
+            cv2.putText(
+                picture,
+                numbers[index],
+                (corner + weight * np.array(shift)).tolist(),
+                FONT,
+                scale,
+                ink,
+                weight,
+                cv2.LINE_AA,
+            )
 
 
 def write(picture: Array, text: str, corner: tuple[float, float], height: float, colour: Colour = TRUTH) -> None:

@@ -3,17 +3,20 @@
 from base64 import b64encode
 from collections.abc import Callable
 from io import BytesIO
+from typing import TYPE_CHECKING
 
 import cv2
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from aamkit.core.types import Array, PathName
 from aamkit.io.output import atomic
-from aamkit.report.plots import MAIN, SECOND
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 DOTS_AN_INCH = 170  # sharp on a dense screen at the size at which plots are shown
+MAIN, SECOND, FAINT = "#0b7f86", "#d9730d", "#aab2bd"
 SERIES = (MAIN, SECOND, "#7a5cc4", "#c2417a", "#5b8a1e", "#55606e")
 
 
@@ -25,8 +28,10 @@ def write_page(path: PathName, template: str, **values: object) -> None:
         temporary.write_text(text, encoding="utf-8", errors="replace")
 
 
-def plot_address(draw: Callable[[Axes], object], inches: tuple[float, float] = (4.8, 3.3)) -> str:
+def plot_address(draw: Callable[["Axes"], object], inches: tuple[float, float] = (4.8, 3.3)) -> str:
     """A plot as a data address."""
+    from matplotlib.figure import Figure
+
     figure, file = Figure(inches, layout="constrained"), BytesIO()
     ax = figure.subplots()
     ax.spines[["top", "right"]].set_visible(False)
@@ -36,7 +41,12 @@ def plot_address(draw: Callable[[Axes], object], inches: tuple[float, float] = (
     return f"data:image/png;base64,{b64encode(file.getvalue()).decode()}"
 
 
-def picture_address(rgb: Array) -> str:
+def picture_address(rgb: Array, quality: int = 92) -> str:
     """An (H, W, 3) uint8 picture as a data address."""
-    data = cv2.imencode(".webp", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_WEBP_QUALITY, 92])[1]
+    data = cv2.imencode(".webp", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_WEBP_QUALITY, quality])[1]
     return f"data:image/webp;base64,{b64encode(data.tobytes()).decode()}"
+
+
+def plain_number(value: float) -> str:
+    """A number to three digits or more, without an exponent."""
+    return f"{value:,.0f}" if abs(value) >= 99.95 else np.format_float_positional(value, 3, fractional=False, trim="-")

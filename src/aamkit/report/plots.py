@@ -1,5 +1,6 @@
 """Matplotlib plots. Each draws on `ax`, or on the current axes if there is none, and returns them."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,33 +15,43 @@ from aamkit.core.pixels import to_rgb
 from aamkit.core.types import Array, ImageSource
 from aamkit.io.images import load_image
 from aamkit.model import Model
+from aamkit.report.numbering import landmark_numbers, number_places
 from aamkit.report.overlay import GOOD, Edges
+from aamkit.report.page import FAINT, MAIN, SECOND
+from aamkit.shape.procrustes import bounding_box
 
 if TYPE_CHECKING:
     from aamkit.evaluation.scores import Evaluation
 
-MAIN, SECOND, FAINT = "#0b7f86", "#d9730d", "#aab2bd"
+SOFT = "#4d5866"
 BRIGHT = "#{:02x}{:02x}{:02x}".format(*GOOD)
 
 
-def plot_shape(points: Array, edges: Edges = (), ax: Axes | None = None, colour: str = MAIN) -> Axes:
-    """(L, 2) points and their edges, with y down."""
+def plot_shape(
+    points: Array, edges: Edges = (), ax: Axes | None = None, colour: str = MAIN, numbers: Sequence[str] = ()
+) -> Axes:
+    """(L, 2) points, their edges and a text for each, with y down."""
     ax = _axes(ax)
     ax.add_collection(LineCollection(list(points[np.array(edges, int).reshape(-1, 2)]), colors=colour, linewidths=1))
     ax.plot(*points.T, "o", color=colour, markersize=2.5)
+    if numbers and np.isfinite(points).any():
+        for index, (x, y) in number_places(points, numbers, max(bounding_box(points)[2:]) / 22):
+            ax.text(x, y, numbers[index], color=SOFT if colour == FAINT else colour, size=7, ha="center", va="center")
     ax.set_aspect("equal")
     ax.yaxis.set_inverted(True)
     return ax
 
 
-def plot_fit(image: ImageSource, fit: Fit, edges: Edges = (), ax: Axes | None = None) -> Axes:
+def plot_fit(
+    image: ImageSource, fit: Fit, edges: Edges = (), ax: Axes | None = None, numbers: Sequence[str] = ()
+) -> Axes:
     """An image with a fit, and round each point the circle within which nine in ten true points lie."""
     ax = _axes(ax)
     ax.imshow(to_rgb(load_image(image)))
     for (x, y), radius in zip(fit.points, fit.radius, strict=True):
         if np.isfinite(x + y + radius):
             ax.add_patch(Circle((x, y), radius, fill=False, color=BRIGHT, linewidth=0.6))
-    return plot_shape(fit.points, edges, ax, BRIGHT)
+    return plot_shape(fit.points, edges, ax, BRIGHT, numbers)
 
 
 def plot_mode(model: Model, index: int = 0, deviations: float = 3.0, ax: Axes | None = None) -> Axes:
@@ -50,7 +61,13 @@ def plot_mode(model: Model, index: int = 0, deviations: float = 3.0, ax: Axes | 
         raise OptionError(f"there is no shape mode {index}: the model has {len(shape.modes)}, counted from 0")
     step = deviations * np.sqrt(shape.variances[index]) * shape.modes[index]
     for sign, colour in ((0, FAINT), (-1, SECOND), (1, MAIN)):
-        plot_shape(shape.mean + sign * step, model.edges, ax, colour)
+        plot_shape(
+            shape.mean + sign * step,
+            model.edges,
+            ax,
+            colour,
+            () if sign else landmark_numbers(model.names, model.curves),
+        )
     return ax
 
 
@@ -82,9 +99,10 @@ def plot_error_curve(evaluation: "Evaluation", ax: Axes | None = None, label: st
 
 def plot_landmark_errors(evaluation: "Evaluation", ax: Axes | None = None) -> Axes:
     """Each landmark's mean error, as the colour and size of a dot on the mean shape."""
-    ax, errors = plot_shape(evaluation.reference, evaluation.labels.edges, ax, FAINT), evaluation.landmark_errors
+    labels, errors = evaluation.labels, evaluation.landmark_errors
+    ax = plot_shape(evaluation.reference, labels.edges, ax, FAINT, landmark_numbers(labels.names, labels.curves))
     largest = np.fmax.reduce(errors, initial=1e-9)
-    sizes = min(160, 5000 / len(errors)) * np.nan_to_num(errors) / largest
+    sizes = min(45, 1800 / len(errors)) * np.nan_to_num(errors) / largest
     x, y = evaluation.reference.T
     dots = ax.scatter(x, y, s=sizes, c=errors, cmap="plasma_r", vmin=0, vmax=largest, zorder=3)
     ax.figure.colorbar(dots, ax=ax).set_label(f"Mean error ({evaluation.unit})", parse_math=False)

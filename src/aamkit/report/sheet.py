@@ -11,7 +11,7 @@ from aamkit.core.labels import Labels
 from aamkit.core.pixels import to_rgb
 from aamkit.core.types import Array, Box, ImageSource
 from aamkit.io.images import load_image
-from aamkit.report.brush import disc
+from aamkit.report.numbering import landmark_numbers
 from aamkit.report.overlay import DOUBTFUL, GOOD, INK, TRUTH, Edges, draw_points, write
 from aamkit.shape.procrustes import bounding_box
 
@@ -24,36 +24,43 @@ MARGIN = 0.06  # The least by which a tile is wider than its points, as a share 
 
 
 def contact_sheet(labels: Labels, most: int = 24) -> Array:
-    """An RGB picture of up to `most` labels, spread evenly through the set, with the first landmark in amber.
+    """An RGB picture of up to `most` labels, spread evenly through the set, numbered, and the first landmark in amber.
 
     A flipped or swapped axis shows as points that miss their object in every tile.
+
+    Example:
+        >>> aamkit.contact_sheet(labels, most=6).shape
+        (524, 784, 3)
     """
     chosen = [index for index, label in enumerate(labels) if not label.empty]
     if not chosen:
         raise LabelError("there are no labelled points to show: label at least one image")
     spread = np.linspace(0, len(chosen) - 1, min(most, len(chosen))).round().astype(int)
-    tiles = []
+    numbers, tiles = landmark_numbers(labels.names, labels.curves), []
+    colours = np.array([DOUBTFUL, *[GOOD] * (len(numbers) - 1)])
     for index in np.take(chosen, spread):
         picture, (points,) = close_up(labels[index].image, [labels[index].points])
-        draw_points(picture, points, labels.edges)
-        if labels[index].present[0]:
-            disc(picture, points[0], 3, DOUBTFUL)
+        draw_points(picture, points, labels.edges, GOOD, colours, numbers)
         write(picture, labels.titles[index], (0, TILE), CAPTION_HEIGHT)
         tiles.append(picture)
     return arrange(tiles)
 
 
-def comparison(image: ImageSource, points: Array, truth: Array, edges: Edges = (), caption: str = "") -> Array:
+def comparison(
+    image: ImageSource, points: Array, truth: Array, edges: Edges = (), caption: str = "", numbers: Sequence[str] = ()
+) -> Array:
     """A square RGB close-up of fitted points, in green, over the true ones, in white."""
     picture, (points, truth) = close_up(image, [points, truth], surroundings=1.45)
     draw_points(picture, truth, (), TRUTH)
-    draw_points(picture, points, edges, GOOD)
+    draw_points(picture, points, edges, GOOD, numbers=numbers)
     if caption:
         write(picture, caption, (0, TILE), CAPTION_HEIGHT)
     return picture
 
 
-def close_up(image: ImageSource, shapes: Sequence[Array], surroundings: float = SURROUNDINGS) -> tuple[Array, Array]:
+def close_up(
+    image: ImageSource, shapes: Sequence[Array], surroundings: float = SURROUNDINGS, tile_side: int = TILE
+) -> tuple[Array, Array]:
     """A square RGB tile of the part of an image round some (L, 2) shapes, and the shapes in the tile's pixels."""
     pixels = load_image(image)
     left, top, side, _ = _square(np.vstack(shapes), pixels.shape[1], pixels.shape[0], surroundings)
@@ -61,12 +68,12 @@ def close_up(image: ImageSource, shapes: Sequence[Array], surroundings: float = 
         slice(*np.clip([start, start + side + 2], [0, 1], [length - 1, length]).astype(int))
         for start, length in ((left, pixels.shape[1]), (top, pixels.shape[0]))
     )
-    part, scale = to_rgb(pixels, (rows, columns)), TILE / side
+    part, scale = to_rgb(pixels, (rows, columns)), tile_side / side
     reduced = np.maximum(np.rint(np.multiply(part.shape[1::-1], min(scale, 1))), 1).astype(int)
     stretch = scale * np.divide(part.shape[1::-1], reduced)
     shift = scale * (np.array([columns.start - left, rows.start - top]) - 0.5) + stretch / 2
     small = cv2.resize(part, reduced.tolist(), interpolation=cv2.INTER_AREA)
-    tile = cv2.warpAffine(small, np.column_stack([np.diag(stretch), shift]), (TILE, TILE), borderValue=INK)
+    tile = cv2.warpAffine(small, np.column_stack([np.diag(stretch), shift]), (tile_side, tile_side), borderValue=INK)
     return tile, (np.array(shapes) - (left, top)) * scale
 
 

@@ -1,8 +1,6 @@
 """A picture for each image of a batch, such as an overlay or a mask."""
 
-import re
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,18 +10,29 @@ import numpy as np
 from aamkit.core.errors import OptionError, OutputError
 from aamkit.core.fit import Fit
 from aamkit.core.types import Array, PathName
+from aamkit.io.images import write_image
 from aamkit.io.output import check_output
 from aamkit.model import Model
 from aamkit.shape.outlines import closed_outlines, rasterise
-from aamkit.workflows.sources import Batch
+from aamkit.workflows.sources import Batch, Job
 
 
 class Pictures(NamedTuple):
-    """A folder that gets `draw(image, fits)` for each image, under the image's name with another `suffix`."""
+    """A folder that gets `draw(image, fits)` for each image, under the image's name with another `suffix`.
+
+    An `overlay` is marked as one in its file, so that it is never taken for the image that it shows.
+    """
 
     folder: Path
     draw: Callable[[Array, list[Fit]], Array]
     suffix: str = ".png"
+    overlay: bool = False
+
+    def path(self, job: Job) -> Path:
+        return self.folder / (job.stem + self.suffix)
+
+    def write(self, job: Job, image: Array, fits: list[Fit]) -> None:
+        write_image(self.path(job), self.draw(image, fits), overlay=self.overlay)
 
     def check(self, batch: Batch, force: bool) -> None:
         """Refuse a folder in which pictures could replace the batch's images, or be taken for them later."""
@@ -46,13 +55,6 @@ def masks(model: Model, folder: PathName) -> list[Pictures]:
     return [
         Pictures(Path(folder, name), partial(_mask, outline)) for name, outline in zip(names, outlines, strict=True)
     ]
-
-
-def picture_stems(names: Sequence[str]) -> list[str]:
-    """Image names without their extension, unless that is all that tells two of them apart."""
-    stems = [re.sub(r"\.[A-Za-z]\w*$", "", name) for name in names]
-    uses = Counter(text.casefold() for name, stem in zip(names, stems, strict=True) for text in {name, stem})
-    return [stem if uses[stem.casefold()] == 1 else name for name, stem in zip(names, stems, strict=True)]
 
 
 def _mask(outline: Array, image: Array, fits: list[Fit]) -> Array:

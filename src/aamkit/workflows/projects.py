@@ -1,12 +1,16 @@
 """Label files as users give them: several at once, with the subjects in their images' names."""
 
 import re
+import warnings
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
-from aamkit.core.errors import OptionError
+from aamkit.core.errors import AamkitWarning, LabelError, OptionError
 from aamkit.core.labels import Labels, listed
 from aamkit.core.types import PathName
 from aamkit.io.labels import label_files, read_labels
+from aamkit.model import Model
 
 
 def read_projects(
@@ -14,6 +18,29 @@ def read_projects(
 ) -> Labels:
     """One label file or more as one set, in which later files win. The arguments are those of `read_labels`."""
     sets = [read_labels(path, images, format, y_up) for path in paths]
+    return sets[0] if len(sets) == 1 else Labels.merge(sets)
+
+
+def read_for_model(
+    model: Model,
+    paths: Iterable[PathName],
+    images: PathName | None = None,
+    format: str | None = None,
+    y_up: bool = False,
+) -> Labels:
+    """Label files as one set with a model's landmarks and curves. The arguments are those of `read_labels`."""
+
+    def read(path: PathName) -> Labels:
+        if format or Path(path).suffix.lower() != ".tps":
+            return read_labels(path, images, format, y_up)
+        labels = read_labels(path, images, "tps-curves" if model.curves else "tps", y_up)
+        if not model.curves and len(labels.names) < len(model.names):  # It may know a curve's points as landmarks.
+            with suppress(LabelError), warnings.catch_warnings(action="ignore", category=AamkitWarning):
+                whole = read_labels(path, images, "tps-curves", y_up)
+                labels = whole if len(whole.names) == len(model.names) else labels
+        return labels
+
+    sets = [read(path).in_order(model.names, model.curves) for path in paths]
     return sets[0] if len(sets) == 1 else Labels.merge(sets)
 
 

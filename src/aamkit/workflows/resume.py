@@ -1,62 +1,73 @@
-"""Taking up a results table again, without mixing the results of two models.
+"""Taking up a results table again. Each row's fingerprint says which model and options, and which image, it is of."""
 
-The table names no model. Instead a few of its images are fitted again, which also shows up other options and
-other images of the same names.
-"""
-
+import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from aamkit.core.errors import AamkitError, OutputError
-from aamkit.core.fit import Fit
+from aamkit.core.errors import OutputError
+from aamkit.core.frames import stored_file
+from aamkit.model import Model
 from aamkit.workflows.sources import Job
 from aamkit.workflows.table import Row
 
-# Rounding, and another processor's arithmetic, move a point by less than this many pixels; another model, by more.
-SAME_PLACE = 0.02
+BLOCK = 1 << 20
+
+
+def run_fingerprint(model: Model, *options: object) -> str:
+    """The first half of every row's fingerprint: a checksum of the model, and of options with a full `repr`."""
+    return f"{zlib.crc32(repr(options).encode(errors='replace'), zlib.crc32(model.to_bytes())):08x}"
+
+
+def job_fingerprint(job: Job) -> str:
+    """The second half: a checksum of the image's labels and its file. For a frame, the video's size and date serve."""
+    checksum, file = 0, stored_file(job.path)
+    for label in job.objects:
+        checksum = zlib.crc32(label.points.tobytes() + ascii((label.box, label.spacing)).encode(), checksum)
+    with suppress(OSError):  # An image that cannot be read is reported when it is fitted.
+        if file != job.path:
+            checksum = zlib.crc32(b"%d %d" % (file.stat().st_size, file.stat().st_mtime_ns), checksum)
+        elif file.is_file():
+            with file.open("rb", buffering=0) as stream:
+                for block in iter(partial(stream.read, BLOCK), b""):
+                    checksum = zlib.crc32(block, checksum)
+    return f"{checksum:08x}"
 
 
 def finished_rows(
-    path: Path, rows: dict[str, list[Row]], jobs: Sequence[Job], fit: Callable[[Job], list[Fit]]
+    path: Path, rows: dict[str, list[Row]], jobs: Sequence[Job], run: str, has_pictures: Callable[[Job], bool]
 ) -> dict[str, list[Row]]:
-    """The rows, by image, that need no fitting again. Those of images that are not in `jobs` are among them."""
-    last = next(reversed(rows), None)  # Its rows may be cut short.
-    fitted = [job for job in jobs if job.name in rows and _is_plain(job, rows[job.name])]
-    witnesses = [job for job in fitted if any(row.fit.found for row in rows[job.name]) and job.path.is_file()]
-    ours = {job.name for job in jobs}
-    others = {name: each for name, each in rows.items() if name not in ours}
-    if not witnesses:
-        if others:
-            raise _refusal(path, f"{next(iter(others))} is not in this batch")
-        return {}
-    crowded = max(witnesses, key=lambda job: len(rows[job.name]))
-    unsure = max(witnesses, key=lambda job: max(np.nan_to_num(row.fit.radius).max() for row in rows[job.name]))
-    for job in {job.name: job for job in (witnesses[0], witnesses[-1], crowded, unsure)}.values():
-        then = [row.fit for row in rows[job.name]]
-        try:
-            now = fit(job)[: len(then) if job.name == last else None]
-        except AamkitError as error:
-            raise _refusal(path, str(error)) from None
-        if len(now) != len(then) or not all(map(_same, now, then)):
-            raise _refusal(path, f"{job.name} now gives other points")
-    return others | {job.name: rows[job.name] for job in fitted if job.name != last}
+    """The rows, by image, that need no fitting again. Those of images that are gone, or not in `jobs`, are among them.
+
+    Args:
+        path: The table.
+        rows: All that it holds.
+        jobs: The batch that is to go on from it.
+        run: The batch's `run_fingerprint`.
+        has_pictures: Whether all the pictures that are asked for of an image exist.
+    """
+    if any(not row.notes["fingerprint"].startswith(run) for each in rows.values() for row in each):
+        raise _refusal(path, "another model or other options")
+    ours = [job for job in jobs if job.name in rows]
+    if rows and not ours:
+        raise _refusal(path, f"other images ({next(iter(rows))} is not in this batch)")
+    finished, last = dict(rows), next(reversed(rows), None)
+    for job in ours:
+        notes = rows[job.name][0].notes
+        then, now = stored_file(path.resolve().parent / notes["path"]), stored_file(job.path)
+        if not now.exists():
+            continue
+        same = notes["fingerprint"] == f"{run}-{job_fingerprint(job)}"
+        moved = not then.exists() or not then.samefile(now)
+        if moved and not same and then.exists():
+            raise _refusal(path, f"other images (its {job.name} is {notes['path']})")
+        if moved or not same or not has_pictures(job) or job.name == last:  # A crash may have cut the last one short.
+            del finished[job.name]
+    return finished
 
 
-def _is_plain(job: Job, rows: list[Row]) -> bool:
-    """Whether the rows are all the model's, and still asked for. Manual points may have changed, and cost nothing."""
-    manual = any(not label.empty for label in job.objects) or any(np.isnan(row.fit.confidence) for row in rows)
-    return not manual and len(rows) >= len(job.objects)
-
-
-def _same(now: Fit, then: Fit) -> bool:
-    ours, theirs = (np.column_stack([fit.points, fit.radius]) for fit in (now, then))
-    return now.spacing == then.spacing and np.allclose(ours, theirs, rtol=0, atol=SAME_PLACE, equal_nan=True)
-
-
-def _refusal(path: Path, sign: str) -> OutputError:
+def _refusal(path: Path, what: str) -> OutputError:
     return OutputError(
-        f"{path} holds the results of another model, other options or other images ({sign}): "
-        "choose another name, or start again with --force in place of --resume"
+        f"{path} holds the results of {what}: choose another name, or start again with --force in place of --resume"
     )

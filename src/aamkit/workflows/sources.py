@@ -1,6 +1,8 @@
 """What a batch is to fit: images, folders, and projects that are partly labelled."""
 
 import os
+import re
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -19,15 +21,25 @@ from aamkit.io.labels.formats import FORMATS
 from aamkit.model import Model
 from aamkit.morphometrics.units import with_spacing
 from aamkit.shape.procrustes import bounding_box
-from aamkit.workflows.projects import read_projects
+from aamkit.workflows.projects import read_for_model
 
 
 class Job(NamedTuple):
-    """One image of a batch: its name in the results, its absolute path, and its objects."""
+    """One image of a batch.
+
+    Attributes:
+        name: In the results.
+        stem: The name of its pictures: without the extension, unless that is all that tells it from another.
+        path: Absolute.
+        objects: Its labels.
+        records: Whether those are a project's.
+    """
 
     name: str
+    stem: str
     path: Path
     objects: tuple[Label, ...]
+    records: bool
 
     def __str__(self) -> str:
         return str(self.objects[0].image)
@@ -55,7 +67,14 @@ class Batch:
         objects: dict[str, list[Label]] = {}
         for name, label in zip(self.names, self.labels, strict=True):
             objects.setdefault(name, []).append(label)
-        return [Job(name, Path(str(each[0].image)).absolute(), tuple(each)) for name, each in objects.items()]
+        stems = {name: re.sub(r"\.[A-Za-z]\w*$", "", name) for name in objects}
+        uses = Counter(text.casefold() for pair in stems.items() for text in set(pair))
+        stems = {name: stem if uses[stem.casefold()] == 1 else name for name, stem in stems.items()}
+        records = set(self.names[: self.records])
+        return [
+            Job(name, stems[name], Path(str(each[0].image)).absolute(), tuple(each), name in records)
+            for name, each in objects.items()
+        ]
 
     @property
     def protected(self) -> list[Path]:
@@ -68,7 +87,7 @@ def gather(
     sources: PathName | Iterable[PathName] = (),
     *,
     boxes: PathName | None = None,
-    spacing: Spacing | None = None,
+    spacing: Spacing | PathName | None = None,
     images: PathName | None = None,
     format: str | None = None,
     y_up: bool = False,
@@ -80,10 +99,15 @@ def gather(
         sources: Images, folders of them, and label files. The records of label files come first, with their points.
         boxes: A label file whose boxes (or else the boxes round its points) start the fits. Images that it lacks
             are searched. Without `sources`, all its images are fitted.
-        spacing: The size of a pixel in every image, in place of what the files state.
+        spacing: In place of what the files state: the size of a pixel in every image, such as "0.1mm"; "pixels" for
+            no scale; or a table with a scale for each image.
         images: As for `read_labels`.
         format: As for `read_labels`. With it, and without `boxes`, a folder is one of label files.
         y_up: As for `read_labels`.
+
+    Example:
+        >>> len(aamkit.gather(model, "test.json", spacing="0.5mm").jobs)
+        12
     """
     given = map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources)
     paths = [path for path in given if path.name.lower() not in SYSTEM_NAMES]
@@ -97,7 +121,7 @@ def gather(
             f"{projects[0]} is not an image, and --boxes applies to images: give one label file or the other"
         )
 
-    project = _project(model, projects, images, format, y_up) if projects else Labels((), model.names)
+    project = read_for_model(model, projects, images, format, y_up) if projects else Labels((), model.names)
     project.require_pixels()
     blank = np.full((len(model.names), 2), np.nan)
     starts = _starts(read_labels(boxes, images, format, y_up), blank, boxes) if boxes is not None else None
@@ -114,8 +138,10 @@ def gather(
     if not items:
         raise LabelError(f"{boxes or paths[0]} names no images: give a folder of images instead")
 
-    labels = with_spacing(Labels(tuple(items), model.names, project.edges or model.edges), spacing)
+    labels = replace(project, items=tuple(items), edges=project.edges or model.edges, curves=model.curves)
+    labels = with_spacing(labels, spacing)
     inputs = (*paths, *(file for path in filter(None, [*projects, boxes]) for file in label_files(path, format)))
+    inputs += (Path(spacing),) if isinstance(spacing, str | os.PathLike) else ()
     return Batch(labels, tuple(names) if len(names) == len(items) else labels.image_names, inputs, len(project))
 
 
@@ -124,14 +150,6 @@ def _is_project(path: Path, named: bool) -> bool:
     if named:
         return not is_image(path)
     return path.is_file() and any(path.suffix.lower() in entry.suffixes for entry in FORMATS.values())
-
-
-def _project(model: Model, paths: list[Path], images: PathName | None, format: str | None, y_up: bool) -> Labels:
-    labels = read_projects(paths, images, format, y_up)
-    if format is None and len(labels.names) != len(model.names) and all("tps" in label.extra for label in labels):
-        # Only curves have been drawn so far, and they were taken for the landmarks.
-        labels = read_projects(paths, images, "tps", y_up)
-    return labels.in_order(model.names)
 
 
 def _starts(labels: Labels, blank: Array, path: PathName) -> tuple[Label, ...]:

@@ -13,8 +13,9 @@ import numpy as np
 from aamkit.core.errors import OutputError
 from aamkit.core.fit import Fit
 from aamkit.core.labels import Spacing
+from aamkit.core.measures import Measure
 from aamkit.core.types import PathName
-from aamkit.io.output import atomic, writing
+from aamkit.io.output import appending, atomic
 from aamkit.io.table import format_row, plain_text
 
 AnyFit = TypeVar("AnyFit", bound=Fit)
@@ -33,6 +34,8 @@ class Columns:
         pose: Whether to add `yaw`, `pitch` and `roll`.
         mirrored: Whether to add `mirrored`.
         spacing: Whether to add `pixel_width`, `pixel_height` and `unit`.
+        measures: A column for each.
+        notes: The last columns, whose cells are given with each line.
     """
 
     names: tuple[str, ...]
@@ -40,27 +43,24 @@ class Columns:
     pose: bool = False
     mirrored: bool = False
     spacing: bool = False
+    measures: tuple[Measure, ...] = ()
+    notes: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def header(self) -> list[str]:
         landmarks = [f"{name}_{part}" for name in self.names for part in PARTS]
         extras = ["yaw", "pitch", "roll"] * self.pose + ["mirrored"] * self.mirrored
-        return [
-            *self.keys,
-            "found",
-            "confidence",
-            *landmarks,
-            *extras,
-            *["pixel_width", "pixel_height", "unit"] * self.spacing,
-        ]
+        extras += ["pixel_width", "pixel_height", "unit"] * self.spacing + [each.name for each in self.measures]
+        return [*self.keys, "found", "confidence", *landmarks, *extras, *self.notes]
 
-    def line(self, keys: Sequence[object], fit: Fit) -> str:
+    def line(self, keys: Sequence[object], fit: Fit, notes: Sequence[object] = ()) -> str:
         """One row of CSV, with its line end."""
         numbers = np.column_stack([fit.points, fit.radius, fit.likelihood]).ravel().tolist()
         if self.pose:
             numbers += [fit.pose.yaw, fit.pose.pitch, fit.pose.roll] if fit.pose else [np.nan] * 3
         extras: list[object] = [fit.mirrored if fit.found and fit.confidence >= 0 else None] * self.mirrored
         extras += list(fit.spacing or [None] * 3) * self.spacing
+        extras += [*(float(f"{each(fit.points, fit.spacing):.6g}") for each in self.measures), *notes]
         middle = (self._numbers % (fit.found, fit.confidence, *numbers)).replace("nan", "").replace("inf", "")
         return format_row(keys, KEY_DECIMALS)[:-1] + middle + ("," + format_row(extras) if extras else "\n")
 
@@ -91,9 +91,10 @@ class Columns:
 
 
 class Row(NamedTuple):
-    """A row of a results table: its fit, as rounded there, and its line."""
+    """A row of a results table: its fit, as rounded there, its keys and notes by their columns, and its line."""
 
     fit: Fit
+    notes: dict[str, str]
     line: str
 
 
@@ -110,24 +111,19 @@ def without_unsure(fit: AnyFit, max_radius: float | None = None, min_likelihood:
 
 @contextmanager
 def results_table(path: PathName, columns: Columns, kept: Iterable[str] = ()) -> Iterator[Callable[[str], None]]:
-    """A function that appends lines, such as `columns.line(keys, fit)`, and hands them to the system at once.
+    """A function that appends lines, such as `columns.line(keys, fit)`, at once and whole or not at all.
 
     An earlier file stays until there is a first line to write. The header and the `kept` lines come before that.
     """
     with ExitStack() as stack:
 
         @cache
-        def opened() -> TextIO:
+        def opened() -> Callable[[str], None]:
             with atomic(path) as temporary, _open(temporary, "w") as file:
                 file.writelines([format_row(columns.header), *kept])
-            return stack.enter_context(_open(Path(path), "a"))
+            return stack.enter_context(appending(path))
 
-        def append(lines: str) -> None:
-            with writing(path):
-                opened().write(lines)
-                opened().flush()
-
-        yield append
+        yield lambda lines: opened()(lines)
 
 
 def read_results(path: PathName, columns: Columns) -> dict[str, list[Row]]:
@@ -152,7 +148,9 @@ def read_results(path: PathName, columns: Columns) -> dict[str, list[Row]]:
             pending.clear()
             for row in rows:
                 fit = columns.parse(row)
-                results.setdefault(plain_text(row[0]), []).append(Row(fit, "".join(pending)))
+                cells = map(plain_text, row[: len(columns.keys)] + row[len(row) - len(columns.notes) :])
+                notes = dict(zip(columns.keys + columns.notes, cells, strict=True))
+                results.setdefault(notes[columns.keys[0]], []).append(Row(fit, notes, "".join(pending)))
                 pending.clear()
         except (ValueError, csv.Error):
             raise OutputError(f"{path}, line {rows.line_num}, is not a row of results: remove it") from None

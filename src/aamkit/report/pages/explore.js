@@ -31,8 +31,15 @@ function drawLandmarks(context, points) {
   context.stroke();
   for (const [x, y] of points) {
     context.beginPath();
-    context.arc(x, y, points.length > 100 ? 2.5 : 4, 0, 2 * Math.PI);
+    context.arc(x, y, points.length > 100 ? 2 : 3, 0, 2 * Math.PI);
     context.fill();
+  }
+  Object.assign(context, {font: "18px sans-serif", textAlign: "center", textBaseline: "middle", lineWidth: 3});
+  context.strokeStyle = "#141820";
+  for (const [i, number, ...shift] of data.numbers) {
+    const place = shift.map((share, k) => points[i][k] + share * context.canvas.width);
+    context.strokeText(number, ...place);
+    context.fillText(number, ...place);
   }
 }
 
