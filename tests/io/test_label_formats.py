@@ -146,6 +146,9 @@ def test_a_mistyped_name_is_not_a_new_landmark(tmp_path, text):
         "image,lm_x1,lm_y1,lm_x2,lm_y2\nw.jpg,10.5,20,,\n",
         "Wings\nw.jpg;10,5;20;NA;NA\n",
         ",0,1,2,3\nw.jpg,10.5,20,0,0\n",
+        "Unnamed: 0,0,1,2,3\nw.jpg,10.5,20,0,0\n",
+        "image,1,1,2,2\nw.jpg,10.5,20,0,0\n",
+        "a_x\N{NO-BREAK SPACE} a_y b_x\tb_y\nw.jpg 10.5 20 0 0\n",
         "0,1,2,3,4\nw.jpg,10.5,20,-1,-1\n",
         '"V1" "V2" "V3" "V4" "V5"\n"w.jpg" 10.5 20 -9999 -9999\n',
         "w.jpg,10.5,20,2,7,9,0\n",
@@ -217,6 +220,7 @@ def test_a_table_without_a_header_may_have_all_x_before_all_y(text):
         ("w_landmarks.txt", "10.5\t20\n60\t70\n"),
         ("w.jpg.txt", "2\n10,5 20\n60 70\n"),
         ("points-w.csv", "1,10.5,20\n2,60,70\n"),
+        ("w.txt", "0 0.5 0.5 1 1 0.11 0.25625 2 0.605 0.88125 1\n"),
         ("w.txt", "tip 10.5 20\nbase 60 70\n"),
         ("w.txt", "2 10.5 20 60 70\n"),
         ("w_det_0.pts", "version: 1\nnpoints: 2\n{\n11.5 21\n61 71\n}\npose: eul_x, eul_y, eul_z:\n{\n0 0 0\n}\n"),
@@ -226,7 +230,7 @@ def test_a_file_of_x_and_y_is_named_after_its_image(tmp_path, picture, text, nam
     image, _ = picture("w.jpg"), text(name, content)
     text("README.txt", "Digitised in March")
     [label] = read_labels(tmp_path)
-    assert (label.image, label.points.tolist()) == (image, [[10.5, 20], [60, 70]])
+    assert (label.image, label.points.round(6).tolist()) == (image, [[10.5, 20], [60, 70]])
 
 
 def test_results_name_their_own_images_and_what_was_not_found_has_no_points(picture, text):
@@ -242,7 +246,7 @@ def test_a_deeplabcut_project_is_read_once_and_a_part_added_later_is_unknown(tmp
     late = "scorer,me,me,me,me\nbodyparts,nose,nose,tail,tail\ncoords,x,y,x,y\nlabeled-data/two/a.png,10,20,,\n"
     text("labeled-data/one/CollectedData_me.csv", early), text("labeled-data/two/CollectedData_me.csv", late)
     text("training-datasets/iteration-0/set/CollectedData_me.csv", late)
-    first, second = read_labels(tmp_path)
+    first, second = read_labels(text("config.yaml", "Task: reach"))
     assert (first.unknown.tolist(), second.unknown) == ([False, True], None)
     with pytest.raises(LabelError, match=r"give CollectedData_me\.csv"):
         read_labels(text("labeled-data/one/CollectedData_me.h5", "HDF"))
@@ -282,3 +286,9 @@ def test_polylines_of_any_length_are_curves(tmp_path, text):
     labels = read_labels(tmp_path)
     assert (labels.names[:3], labels.curves) == (("tip", "rim_1", "rim_2"), (((1, 2, 3, 4), False, "rim"),))
     assert_allclose(labels.points[:, 1:, 0], [[10, 30, 50, 70], [10, 11, 12, 70], [10, 30, 50, 70]])
+
+
+def test_any_word_that_all_the_files_end_in_is_a_tag(tmp_path, picture, text):
+    images = [picture(f"{name}.png") for name in "ab"]
+    text("a_second.txt", "10 20\n60 70"), text("b_second.txt", "10 20\n60 70")
+    assert [label.image for label in read_labels(tmp_path)] == images

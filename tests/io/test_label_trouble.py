@@ -50,6 +50,7 @@ def table(*names, points="10,20,60,70"):
         ("a.csv", "a_x,a_y,Image\n10,20," + "30 " * 9216, "pixels, not its name"),
         ("a.csv", "track,frame_idx,a.x,a.y\nt,0,10,20\n", "frames of a video.*--images"),
         ("a.tps", "LM=0\nCURVES=1\nPOINTS=2\n1 2\n3 4\nID=a\nLM=0\nCURVES=2" + "\nPOINTS=2\n1 2\n3 4" * 2, "2 curves"),
+        ("a.json", '{"shapes": [{"label": "a", "points": [[1, 2]], "shape_type": "pont"}]}', "shape 1.*'pont'"),
         ("a.mat", "MATLAB", "not read.*coco, .*yolo"),
         ("a.yaml", "bodyparts: [a, b]", "kpt_shape"),
         ("a.xlsx", "PK\x03\x04", "damaged"),

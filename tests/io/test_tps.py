@@ -127,3 +127,11 @@ def test_a_subset_keeps_the_ids_of_the_whole(tmp_path, picture):
     images = [picture("left/1.png"), picture("right/1.png"), picture("right/1.png")]
     write_labels(with_ids(Labels.from_arrays(images, [[[5, 5]]] * 3))[2:], tmp_path / "a.tps")
     assert (tmp_path / "a.tps").read_text().endswith("ID=right/1.png_2\n")
+
+
+def test_a_curve_that_few_have_is_read_only_on_request(picture, text):
+    picture("a.jpg")
+    path = text("a.tps", traced("a", [10, 70]) + "LM=1\n5 5\nIMAGE=a.jpg\n" * 9)
+    with pytest.warns(AamkitWarning, match="curve1"):
+        assert not read_labels(path).curves
+    assert read_labels(path, format="tps-curves").curves

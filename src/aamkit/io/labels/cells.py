@@ -17,6 +17,7 @@ from aamkit.io.table import format_number, plain_text
 SEPARATORS = ",;\t| "
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # How .xlsx and .ods begin, and how Excel's own .xls does.
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", ".", "?")
+BLANK = re.compile(r"[^\S\r\n]")
 WORD = re.compile(r"\w")
 CELL = re.compile(rb"<(?:\w+:)?c [^>]{0,99}?r=.([A-Z]{1,3})(\d{1,7})[^>]{0,99}(?<!/)>")  # One that is not empty.
 
@@ -94,6 +95,7 @@ def _check_size(data: bytes) -> None:
 
 
 def _rows(text: str, separator: str) -> Iterator[Row]:
+    text = BLANK.sub(" ", text) if separator == " " else text
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:

@@ -55,6 +55,8 @@ def landmark_columns(header: list[str], fitted: bool) -> dict[str, tuple[int, in
         if len(axes.get("x", ())) != 1 or len(axes.get("y", ())) != 1:
             odd = header[next(iter(axes.values()))[0]]
             raise LabelError(f"the column {odd!r} is repeated or has no partner: give each landmark one x and one y")
+    if found and all(re.match(r"inst\d+\.", name) for name in found):
+        raise LabelError("each row holds all the animals of a frame: export a row for each instance instead")
     if not found:
         raise LabelError("no columns hold landmarks: head them as nose_x,nose_y, or keep DeepLabCut's own layout")
     return {name: (axes["x"][0], axes["y"][0]) for name, axes in found.items()}

@@ -59,6 +59,7 @@ def write(labels: Labels, path: Path) -> str:
     meta = kept(labels, "cvat", "meta")
     known = {_text(label, "name") for label in meta.iter("label")} if meta is not None else set()
     bare = any(label.extra["cvat"].get("bare") for label in labels if "cvat" in label.extra)
+    run = kept(labels, "cvat", "run")
     own_task = meta is not None and (bare or known >= {labels.names[index] for index in labels.fixed})
     root.append(deepcopy(meta) if own_task else _meta(labels, kind))
     for index, (every, objects) in enumerate(records.per_image(labels)):
@@ -70,7 +71,7 @@ def write(labels: Labels, path: Path) -> str:
         others, placed = kept(every, "cvat", "others", []), [label for label in objects if not label.empty]
         last = max((int(each.get("group_id", 0)) for each in [*others, *_own_elements(every)]), default=0)
         for group, label in enumerate(placed, last + 1):
-            image.extend(_elements(label, labels, kind, bare, str(group) if len(placed) > 1 else None))
+            image.extend(_elements(label, labels, kind, bare, run, str(group) if len(placed) > 1 else None))
         image.extend(deepcopy(others))
     return xml_text(root)
 
@@ -92,7 +93,7 @@ def _meta(labels: Labels, kind: str) -> Element:
     return meta
 
 
-def _elements(label: Label, labels: Labels, kind: str, bare: bool, group: str | None) -> list[Element]:
+def _elements(label: Label, labels: Labels, kind: str, bare: bool, run: str | None, group: str | None) -> list[Element]:
     """One object's shapes, with the attributes that they were read with. Bare points are written back bare."""
     before = {(e.tag, e.get("label")): e for own in _own_elements([label]) for e in (own, *own.findall("points"))}
     group = next((e.get("group_id") for e in before.values() if e.get("group_id")), group)
@@ -115,7 +116,7 @@ def _elements(label: Label, labels: Labels, kind: str, bare: bool, group: str | 
         if label.likelihood is not None and np.isfinite(label.likelihood[i]):
             SubElement(mark, "attribute", name=LIKELIHOOD).text = format_number(float(label.likelihood[i]), 4)
         marks.append(mark)
-    if (run := kept(labels, "cvat", "run")) is not None and label.present[labels.fixed].all():
+    if run is not None and label.present[labels.fixed].all():
         marks = [element("points", run, label.points[labels.fixed])]
     elif bare:
         marks = [mark for mark in marks if mark.get("outside") == "0"]

@@ -41,6 +41,11 @@ def is_collected(path: Path) -> bool:
     return path.name.lower().startswith("collecteddata") and path.suffix.lower() == ".csv"
 
 
+def project_of(path: Path) -> Path:
+    """The project's folder, if this is its config.yaml, and else the path itself."""
+    return path.parent if path.name == "config.yaml" and (path.parent / FRAMES_FOLDER).is_dir() else path
+
+
 def project_files(folder: Path, files: Sequence[Path]) -> list[Path]:
     """A project's manual labels, each once."""
     collected = list(filter(is_collected, files))

@@ -116,8 +116,8 @@ def unread(path: Path) -> str:
     if path.suffix.lower() in (".h5", ".hdf5"):
         table = path.with_suffix(".csv")
         if table.is_file():
-            return f"HDF5 files are not read: give {table.name}, which lies beside it"
-        return "HDF5 files are not read: give the CSV that DeepLabCut saves beside its .h5, or SLEAP's .slp or CSV"
+            return f"HDF5 files are not read: give {table.name}, the CSV beside it"
+        return "HDF5 files are not read: give the CSV that DeepLabCut saves beside its .h5, or SLEAP's .slp or .csv"
     return f"its format is not read. These are: {', '.join(FORMATS)}. If it is one under another name, give --format"
 
 

@@ -12,6 +12,7 @@ from aamkit.io.images import SUFFIXES
 from aamkit.io.labels.cells import Row, is_number, number
 
 NUMBERED = re.compile(r"(?:v|x|col|column|coord|unnamed:)?[ _.]?(\d+)", re.IGNORECASE)  # As pandas, R and Excel do.
+AXIS = re.compile(r"(?<![^\W_])y\d*(?![^\W_]).*(?<![^\W_])y\d*(?![^\W_])", re.IGNORECASE)  # Two headings of a y.
 # All the x come before all the y if, read so, the shapes vary under this share of what they do in pairs.
 BLOCKS_GAIN, LEAST_ROWS = 0.5, 5
 ADVICE = "add a header such as image,nose_x,nose_y or image,X1,Y1 or image,landmark,x,y"
@@ -30,9 +31,10 @@ def with_header(rows: list[Row]) -> list[Row]:
     if not body[0].cells[0] and not any(row.cells[0] for row in body):
         body = [Row(line, cells[1:]) for line, cells in body]
     width = max(len(row.cells) for row in body)
-    if titles and len(titles[-1].cells) >= max(width - 1, 2) and not _is_numbering(titles[-1].cells):
+    heading = titles[-1].cells if titles else []
+    if (len(heading) >= max(width - 1, 2) and not _is_numbering(heading)) or AXIS.search(" ".join(heading)):
         raise LabelError(f"line {titles[-1].line}: its columns are not named as coordinates: {ADVICE}")
-    if titles and (count := " ".join(titles[-1].cells)).isdecimal() and int(count) != len(body):
+    if (count := " ".join(heading)).isdecimal() and int(count) != len(body):
         raise LabelError(f"line {titles[-1].line} announces {count} rows, and {len(body)} follow: correct the count")
     # A short row has lost a point, but nothing says which.
     if short := [row for row in rows[start:] if len(row.cells) < width and any(map(is_number, row.cells))]:
@@ -45,6 +47,8 @@ def with_header(rows: list[Row]) -> list[Row]:
         header[free[0]], free, values = "row", free[1:], values[:, 1:]
     elif len(free) % 2 and len(body) == 1 and values[0, 0] == len(free) // 2:  # The number of points comes first.
         header[free[0]], free, values = "count", free[1:], values[:, 1:]
+    elif width % 2 and len(free) == width > 3 and len(set(filter(str.isdecimal, columns[0]))) == len(body) > 1:
+        header[0], free, values = "image", free[1:], values[:, 1:]  # Specimens that are named by numbers.
     for index, name in zip(free, _coordinate_names(values, body[0].line), strict=True):
         header[index] = name
     if len(free) > 2 and "image" not in header and "name" in header:
@@ -61,8 +65,14 @@ def _is_numbering(cells: list[str]) -> bool:
     """Whether the cells count up from 0, 1 or 2, but for a name or two."""
     counts = [int(match[1]) for cell in cells if (match := NUMBERED.fullmatch(cell))]
     named = any(cell.lower().endswith(SUFFIXES) for cell in cells)
+    if len(counts) > 3 and counts[0] == counts[1]:  # A number for each pair, or pandas' `Unnamed: 0` before 0.
+        return not named and _counts_up(counts[::2] if counts[::2] == counts[1::2] else counts[1:])
     enough = len(counts) >= max(2, len(cells) - 2) and (len(counts) > 2 or counts[0] == 0 or not is_number(cells[-1]))
-    return enough and not named and counts[0] <= 2 and counts == list(range(counts[0], counts[0] + len(counts)))
+    return enough and not named and _counts_up(counts)
+
+
+def _counts_up(counts: list[int]) -> bool:
+    return counts[0] <= 2 and counts == list(range(counts[0], counts[0] + len(counts)))
 
 
 def _role(column: tuple[str, ...]) -> str:

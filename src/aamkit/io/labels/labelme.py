@@ -17,7 +17,9 @@ from aamkit.io.labels.source import Source
 
 # LabelMe keeps keys that it does not know. These hold what it has no place for.
 NAMES, EDGES, CURVES, SCORE, OCCLUDED = "landmarkNames", "landmarkEdges", "landmarkCurves", "score", "occluded"
-KINDS: dict[str, Any] = {"point": "point", "rectangle": "box", "linestrip": "line", "polygon": "polygon"}
+KINDS = {"point": "point", "rectangle": "box", "linestrip": "line", "polygon": "polygon"} | dict.fromkeys(
+    ("line", "circle", "mask", "points", "oriented_rectangle", "rotation", "quadrilateral", "cuboid"), "other"
+)
 
 Entry = dict[str, Any]
 
@@ -95,7 +97,7 @@ def _shapes(source: Source) -> list[Shape]:
     found = []
     for index, shape in enumerate(source.json["shapes"], 1):
         with at(f"shape {index}"):
-            kind = KINDS.get((shape.get("shape_type") or "polygon").strip().lower(), "other")
+            kind = shapes.kind_of(shape.get("shape_type") or "polygon", KINDS)
             points = as_points(shape["points"] if kind != "other" else []) - CORNER
             points = points.reshape(1, 2) if kind == "point" else points
             group = "" if shape.get("group_id") is None else str(shape["group_id"])

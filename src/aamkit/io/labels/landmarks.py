@@ -18,15 +18,23 @@ from aamkit.io.images import natural_key
 from aamkit.io.labels.records import Reading, Record, Trace
 
 UNREADABLE = re.compile(r"^$|[\0-\x1f\ud800-\udfff]")  # Empty, control characters, or bytes that are not UTF-8.
+LEAST_TRACES = 3  # A line that fewer objects of a larger set have is a stray drawing.
 MOST_CURVE_POINTS = 100  # For traces of unequal lengths, which may have a point on every pixel.
 
 
-def common_landmarks(records: Sequence[Record], declared: Reading) -> Labels:
-    """The records as labels with one list of landmarks, still in their file's coordinates and without images."""
+def common_landmarks(records: Sequence[Record], declared: Reading, every_curve: bool = False) -> Labels:
+    """The records as labels with one list of landmarks, still in their file's coordinates and without images.
+
+    Curves that few records have are left out, unless `every_curve` is set.
+    """
     records = _respelled(records, declared.names)
     names = tuple(declared.names) or _undeclared_names(records, declared.from_one)
     check_points(len(records), len(names))
-    curves, added = (tuple(declared.curves), ()) if declared.curves else _traced_curves(records, names, declared)
+    curves, added = (
+        (tuple(declared.curves), ())
+        if declared.curves
+        else _traced_curves(records, names, declared.from_one, every_curve)
+    )
     check_points(len(records), len(names) + len(added))
     if unreadable := [ascii(name) for name in names + added if UNREADABLE.search(name)]:
         raise LabelError(f"the landmark names {listed(unreadable)} are not plain text: name each, and save as UTF-8")
@@ -52,16 +60,18 @@ def _undeclared_names(records: Sequence[Record], from_one: bool) -> tuple[str, .
 
 
 def _traced_curves(
-    records: Sequence[Record], names: tuple[str, ...], declared: Reading
+    records: Sequence[Record], names: tuple[str, ...], from_one: bool, every_curve: bool
 ) -> tuple[tuple[Curve, ...], tuple[str, ...]]:
-    """The curves that most labelled objects have, each with its median number of points, and those points' names."""
+    """The curves, each with its median number of points, and those points' names."""
     traces: dict[str, list[Trace]] = {}
     for record in records:
         for name, trace in _drawn(record).items():
             traces.setdefault(name, []).append(trace)
     labelled = sum(bool(_drawn(record)) or bool(np.isfinite(_values(record)).any()) for record in records)
-    if rare := [name for name, each in traces.items() if 2 * len(each) < labelled]:
-        message = f"the curves {listed(rare)} are left out, since fewer than half of the labelled objects have them"
+    if rare := [
+        name for name, each in traces.items() if len(each) < min(LEAST_TRACES, labelled / 2) and not every_curve
+    ]:
+        message = f"the curves {listed(rare)} are left out, since fewer than {LEAST_TRACES} objects have them"
         warnings.warn(message, AamkitWarning, stacklevel=2)
     curves, added = [], list[str]()
     for name in (name for name in traces if name not in rare):
@@ -69,7 +79,7 @@ def _traced_curves(
         count = lengths[0] if len(set(lengths)) == 1 else min(int(np.median(lengths)), MOST_CURVE_POINTS)
         start = len(names) + len(added)
         curves.append(Curve(tuple(range(start, start + count)), all(trace.closed for trace in traces[name]), name))
-        numbered = names[0] == "1" and only_numbers(names) if names else declared.from_one
+        numbered = names[0] == "1" and only_numbers(names) if names else from_one
         added += point_names(name, start, count, numbered)
     return tuple(curves), tuple(added)
 

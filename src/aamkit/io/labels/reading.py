@@ -28,10 +28,11 @@ from aamkit.io.labels.source import Source
 # Which files of a folder are its labels, if it holds several kinds.
 FOLDER_SUFFIXES = [".pts", ".asf", ".ljson", ".roi", ".json", ".tps", ".xml", ".csv", ".tsv", ".txt", ".xls"]
 FOLDER_SUFFIXES += [".slp", ".xlsx", ".ods", ".zip", ".h5"]
-NOT_LABELS = re.compile(r"(readme|licen[cs]e|credits?|notes|classes|sources).*|.*(_of_details|-sliders)", re.IGNORECASE)
+NOT_LABELS = re.compile(r"(?i)(readme|licen[cs]e|credits?|notes|classes|.*_of_details)\.(txt|json)|.*-sliders\.csv")
 # What a label file's name may have besides its image's, as in wing_landmarks.txt.
-WORDS = "landmarks?|lms?|points?|pts|coords?|coordinates|keypoints|kps?|xy|marks|labels?|results|roiset|rois?|shapes?"
+WORDS = "landmarks?|lms?|points?|pts|coords?|coordinates|keypoints|kps?|xy|marks|labels?|gt|annotations?|results|roiset|rois?|shapes?"
 TAG = re.compile(rf"^({WORDS})[ _.-]|[ _.-]({WORDS})$", re.IGNORECASE)
+WORD = re.compile(r"(.+)([ _.-][^\W\d_]+)")  # Any other word is a tag if all the files end in it.
 FRAME_IMAGE = re.compile(r"(?:img|frame_)(\d{1,12})")  # As DeepLabCut, CVAT and aamkit name the frames that they save.
 LONGEST_PATH = 1024
 
@@ -94,11 +95,11 @@ def holds_polygons(path: PathName, format: str | None = None) -> bool:
 
 def label_files(path: PathName, format: str | None = None) -> list[Path]:
     """The file itself, or the files of a folder that would be read as its labels."""
-    if not Path(path).is_dir():
-        return [Path(path)]
-    files = [file for file in walk(Path(path)) if not NOT_LABELS.fullmatch(file.stem)]
+    if not (path := deeplabcut.project_of(Path(path))).is_dir():
+        return [path]
+    files = [file for file in walk(path) if not NOT_LABELS.fullmatch(file.name)]
     for name, project_files in (("dlc", deeplabcut.project_files), ("yolo", yolo.project_files)):
-        if format in (None, name) and (chosen := project_files(Path(path), files)):
+        if format in (None, name) and (chosen := project_files(path, files)):
             return chosen
     for suffix in FOLDER_SUFFIXES if format is None else named_format(format).suffixes:
         if chosen := [file for file in files if file.suffix.lower() == suffix]:
@@ -113,12 +114,12 @@ def _assemble(
         raise LabelError(f"{path} does not exist: check the path")
     if images is not None and not Path(images).exists():
         raise ImageError(f"{images} does not exist: give the folder that holds the images, or their video")
-    readings = _readings(path, format, read)
+    readings = _readings(path := deeplabcut.project_of(path), format, read)
     with at(path):
         entries = [(file, _placed(r, file, path)) for file, reading in readings.items() for r in reading.records]
         if not (records := [record for _, record in entries]):
             raise LabelError("it holds no labels: check that it is the right file")
-        labels = common_landmarks(records, _declarations(list(readings.values())))
+        labels = common_landmarks(records, _declarations(list(readings.values())), format == "tps-curves")
         regions = [(file, record) for file, reading in readings.items() for record in reading.negatives]
         found = _images([*entries, *regions], path, None if images is None else Path(images))
         negatives = [Negative(at_, r.box) for at_, (_, r) in zip(found[len(records) :], regions, strict=True) if r.box]
@@ -203,7 +204,10 @@ def _images(entries: Sequence[tuple[Path, Record]], path: Path, images: Path | N
     root = images or (path if path.is_dir() else path.parent)
     own = [r.image or (file.stem if r.frame is None else str(r.frame)) for file, r in entries]
     found = locate([(file.parent, name) for (file, _), name in zip(entries, own, strict=True)], root, bool(images))
-    aliases = [[*r.aliases] if r.image else [*r.aliases, TAG.sub("", file.stem)] for file, r in entries]
+    stems = {file: WORD.fullmatch(file.stem) for file, _ in entries}
+    tagged = len(stems) > 1 and all(stems.values()) and len({stem[2] for stem in stems.values() if stem}) == 1
+    plain = {file: stem[1] if stem and tagged else TAG.sub("", file.stem) for file, stem in stems.items()}
+    aliases = [[*r.aliases] if r.image else [*r.aliases, plain[file]] for file, r in entries]
     for turn in range(max(map(len, aliases))):
         lost = [i for i, each in enumerate(aliases) if turn < len(each) and not os.path.isfile(stored_file(found[i]))]  # noqa: PTH113
         others = locate([(entries[i][0].parent, aliases[i][turn]) for i in lost], root, bool(images))

@@ -40,6 +40,13 @@ class Shape:
         return self.kind == "line" and bool(self.name) and len(self.points) > 2
 
 
+def kind_of(stated: str, kinds: Mapping[str, str]) -> Any:
+    """The kind of shape that a tool's name stands for. An unknown one might be a point, and so is not passed over."""
+    if stated.strip().lower() not in kinds:
+        raise LabelError(f"{stated[:40]!r} is no known type of shape: correct it to one of {', '.join(kinds)}")
+    return kinds[stated.strip().lower()]
+
+
 def grouped(shapes: Iterable[Shape]) -> list[list[Shape]]:
     """The shapes of each object: by their groups, or by the boxes that they lie in where a group repeats a name."""
     groups: dict[str, list[Shape]] = {}

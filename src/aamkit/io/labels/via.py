@@ -1,6 +1,7 @@
 """The VGG Image Annotator, versions 1 and 2: its project, and its annotations as JSON or CSV."""
 
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -14,13 +15,21 @@ from aamkit.io.labels.sheet import any_sheet
 from aamkit.io.labels.source import Source
 
 PROJECT, SHAPE, ATTRIBUTES = "_via_img_metadata", "shape_attributes", "region_attributes"
+KINDS = {
+    "point": "point",
+    "rect": "box",
+    "polyline": "line",
+    "polygon": "polygon",
+    "circle": "other",
+    "ellipse": "other",
+}
 
 Entry = dict[str, Any]
 
 
 def recognises(source: Source) -> bool:
     if source.path.suffix.lower() != ".json":
-        return f"region_{SHAPE}".encode() in source.data[:4096].lower()
+        return bool(re.search(rb"(?i)region.shape.attributes", source.data[:4096]))
     entries = source.json.get(PROJECT, source.json) if isinstance(source.json, dict) else {}
     return isinstance(entries, dict) and any(isinstance(each, dict) and "regions" in each for each in entries.values())
 
@@ -53,11 +62,11 @@ def _from_json(source: Source) -> list[tuple[str, list[Entry]]]:
 
 
 def _from_table(source: Source) -> list[tuple[str, list[Entry]]]:
-    sheet = any_sheet(source.tables, lambda cells: f"region_{SHAPE}" in map(str.lower, cells))
+    sheet = any_sheet(source.tables, lambda cells: "regionshapeattributes" in map(header_key, cells))
     keys, images = [header_key(cell) for cell in sheet.rows[0].cells], dict[str, list[tuple[int, Entry]]]()
     for line, cells in sheet.body(sheet.rows[0]):
         with at(f"line {line}"):
-            row = dict(zip(keys, cells, strict=True))
+            row = dict(zip(keys, cells, strict=False))
             if not (text := row["regionshapeattributes"]):
                 continue
             region = {SHAPE: json.loads(text), ATTRIBUTES: json.loads(row["regionattributes"] or "{}")}
@@ -71,13 +80,15 @@ def _from_table(source: Source) -> list[tuple[str, list[Entry]]]:
 
 def _text(region: Entry, attribute: str | None) -> str:
     """An attribute's value. That of check boxes is the ones that are ticked."""
-    value = (region.get(ATTRIBUTES) or {}).get(attribute, "")
+    value = (region.get(ATTRIBUTES) or {}).get(attribute)
+    if value is None:
+        return ""
     return " ".join(key for key in value if value[key]) if isinstance(value, dict) else str(value).strip()
 
 
 def _naming_attributes(regions: list[Entry]) -> tuple[str | None, str | None]:
     """The attribute that names the landmarks, which differs among the points, and the one that names their object."""
-    marks = [region for region in regions if region[SHAPE].get("name") == "point"] or regions
+    marks = [region for region in regions if "cx" in region[SHAPE] and len(region[SHAPE]) <= 3] or regions
     keys = list(dict.fromkeys(key for mark in marks for key in mark.get(ATTRIBUTES) or ()))
     group = next((key for key in keys if header_key(key) in (*OBJECT_HEADERS, "group", "groupid")), None)
     values = {key: [_text(mark, key) for mark in marks] for key in keys if key != group}
@@ -88,7 +99,7 @@ def _naming_attributes(regions: list[Entry]) -> tuple[str | None, str | None]:
 
 def _shape(region: Entry, name: str | None, group: str | None) -> Shape:
     shape = region[SHAPE]
-    kind: Any = {"point": "point", "rect": "box", "polyline": "line", "polygon": "polygon"}.get(shape["name"], "other")
+    kind = shapes.kind_of(shape["name"], KINDS)
     if kind == "point":
         points = [(shape["cx"], shape["cy"])]
     elif kind == "box":

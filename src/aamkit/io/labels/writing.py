@@ -26,10 +26,7 @@ from aamkit.io.table import write_table
 # Whether labels have each thing that some format has no place for.
 HOLDS: dict[str, Callable[[Labels], bool]] = {
     "names": lambda labels: not only_numbers(labels.names),
-    "edges": lambda labels: (
-        bool(set(labels.edges).difference(*(curve.edges for curve in labels.curves)))
-        and not any("tps" in label.extra for label in labels)
-    ),
+    "edges": lambda labels: bool(set(labels.edges).difference(*(curve.edges for curve in labels.curves))),
     "boxes": lambda labels: any(label.box for label in labels),
     "spacing": lambda labels: any(label.spacing for label in labels),
     "unequal spacing": lambda labels: any(label.spacing and label.spacing.x != label.spacing.y for label in labels),
@@ -86,6 +83,8 @@ def write_labels(
                     content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content
                 )
     dropped = [thing for thing in entry.drops if HOLDS[thing](labels)]
+    if entry.name == "tps" and any("tps" in label.extra for label in labels):  # These came from a model, if at all.
+        dropped = [thing for thing in dropped if thing not in ("names", "edges")]
     if entry.name != "tps" and not labels.curves and any(x.extra["tps"].curves for x in labels if "tps" in x.extra):
         dropped.append("the TPS curves that were not read")
     if dropped:

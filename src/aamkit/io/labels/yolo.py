@@ -4,6 +4,7 @@ A row is a class, a box's centre and size, and the points, all in fractions of t
 """
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -28,11 +29,15 @@ OPENED = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")  # Other im
 LEADING = 5  # Numbers before the points.
 DECIMALS = 9
 HIDDEN, VISIBLE = 1, 2
+# A row of points with their visibilities, which needs no data.yaml to be understood.
+ROW = re.compile(rb"\s*\d+( +[01]\.\d+| +[01]){4}(( +[01]\.\d+| +[01]){2} +[012](\.0*)?)+ *(\r|\n|$)")
 MOST_SETTINGS = 1_000_000  # Bytes.
 
 
 def recognises(source: Source) -> bool:
-    return source.path.suffix.lower() in SETTINGS or _settings_above(source.path) is not None
+    if source.path.suffix.lower() in SETTINGS or _settings_above(source.path) is not None:
+        return True
+    return bool(ROW.match(source.data)) if source.data.strip() else LABELS in source.path.absolute().parts[-3:]
 
 
 def project_files(folder: Path, files: Sequence[Path]) -> list[Path]:
@@ -44,10 +49,14 @@ def project_files(folder: Path, files: Sequence[Path]) -> list[Path]:
 def read(source: Source) -> Reading:
     """A data.yaml gives its training and validation images. A text file gives its own, by the data.yaml above it."""
     own = source.path.suffix.lower() in SETTINGS
-    if (file := source.path if own else _settings_above(source.path)) is None:
-        raise LabelError("no data.yaml with kpt_shape lies above it: add one, as in `kpt_shape: [17, 3]`")
-    settings, found = _settings(file, file.stat().st_mtime_ns), []
-    if own:
+    found: list[Record] = []
+    if file := source.path if own else _settings_above(source.path):
+        settings = _settings(file, Source(file).data)
+    elif not source.lines or ROW.match(source.data):
+        settings = {"kpt_shape": [len(source.lines[0][1].split()[LEADING:]) // 3 if source.lines else 0, 3]}
+    else:
+        raise LabelError("no data.yaml with kpt_shape lies above it: add one, as in `kpt_shape: [17, 2]`")
+    if file and own:
         for split, image in _images(settings, file.parent):
             name = Path(os.path.relpath(image, file.parent)).as_posix()
             text = _swapped(image, IMAGES, LABELS).with_suffix(".txt")
@@ -83,8 +92,9 @@ def write(labels: Labels, path: Path) -> Files:
         files[text] = "".join(_row(label, size) for label in objects)
         splits.add(split)
     category = next(filter(None, (label.extra.get("category") for label in labels)), "object")
-    before = kept(labels, "yolo", "settings", {"names": {0: category}})
+    before = kept(labels, "yolo", "settings", {})
     settings = {key: value for key, value in before.items() if key not in ("path", "test", "download", "curves")}
+    settings.setdefault("names", {0: category})
     settings |= {split: f"{IMAGES}/{split if split in splits else min(splits)}" for split in SPLITS}
     settings["kpt_shape"] = [len(labels.names), 3]
     if not only_numbers(labels.names):
@@ -116,7 +126,7 @@ def _settings_above(file: Path) -> Path | None:
 
 
 @lru_cache(maxsize=1)
-def _settings(file: Path, changed: int) -> dict[str, Any]:
+def _settings(file: Path, data: bytes) -> dict[str, Any]:
     import yaml
 
     try:
