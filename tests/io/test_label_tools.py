@@ -39,13 +39,13 @@ def test_a_written_yolo_set_is_whole(tmp_path, picture):
     labels = Labels.from_arrays([picture("a/1.png"), picture("b/1.png")], POINTS, ["tip", "no"], [(0, 1)])
     write_labels(labels, tmp_path / "set/data.yaml")
     settings = yaml.safe_load((tmp_path / "set/data.yaml").read_text())
-    assert (settings["kpt_shape"], settings["val"], settings["names"]) == ([2, 3], "images/train", {0: "object"})
-    assert (tmp_path / "set/labels/train/b/1.txt").read_text().endswith(" 0.305 0.50625 2 0 0 0\n")
+    assert (settings["kpt_shape"], settings["val"], settings["names"]) == ([2, 3], "train/images", {0: "object"})
+    assert (tmp_path / "set/train/labels/b/1.txt").read_text().endswith(" 0.305 0.50625 2 0 0 0\n")
     read = read_labels(tmp_path / "set")
     assert (read.names, read.edges, read[0].image) == (
         labels.names,
         labels.edges,
-        tmp_path / "set/images/train/a/1.png",
+        tmp_path / "set/train/images/a/1.png",
     )
     assert_allclose(read.points, POINTS, atol=1e-6)
 

@@ -42,10 +42,10 @@ def convert(
     from aamkit.io.images import is_image
     from aamkit.io.labels import holds_polygons, label_files, output_format, read_labels, read_polygons, write_labels
     from aamkit.io.masks import holds_masks, read_masks
-    from aamkit.io.output import check_output
-    from aamkit.morphometrics.units import parse_spacing, with_spacing
+    from aamkit.io.output import check_output, locked
+    from aamkit.morphometrics.units import require_one_unit, with_spacing
 
-    written, pixel = output_format(output, to), parse_spacing(spacing) if spacing else None
+    written = output_format(output, to)
     inputs = label_files(source, format)
     if not written.folder:
         check_output(output, [source, *inputs], force)
@@ -64,7 +64,11 @@ def convert(
         if not labels.curves:
             raise OptionError(f"{source} holds landmarks, but no polygons or curves: leave out --points")
         labels = labels.resampled(points)
-    write_labels(with_spacing(labels, pixel), output, to, inputs=inputs, force=force)
+    labels = with_spacing(labels, spacing)
+    if written.name == "tps":
+        require_one_unit(labels.labelled(), str(output))
+    with locked(output):
+        write_labels(labels, output, to, inputs=[*inputs, spacing], force=force)
     try:
         labels.require_images()
     except ImageError as error:

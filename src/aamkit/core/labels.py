@@ -31,7 +31,12 @@ NANOMETRES = {"nm": 1, "mm": 1e6, "cm": 1e7, "m": 1e9, "in": 25.4e6, "inch": 25.
 
 
 class Spacing(NamedTuple):
-    """The width and height of one pixel, in `unit`."""
+    """The width and height of one pixel, in `unit`.
+
+    Example:
+        >>> aamkit.Spacing(4, 4, "um").to("mm")
+        Spacing(x=0.004, y=0.004, unit='mm')
+    """
 
     x: float
     y: float
@@ -48,7 +53,12 @@ class Spacing(NamedTuple):
 
 
 class Negative(NamedTuple):
-    """A region of an image that is marked as not being the object."""
+    """A region of an image that is marked as not being the object.
+
+    Example:
+        >>> aamkit.Negative(labels[0].image, (0, 0, 20, 20)).box
+        (0, 0, 20, 20)
+    """
 
     image: Path | Array
     box: Box

@@ -6,7 +6,7 @@ and then stretched along its length until its corners meet the mean's.
 
 import warnings
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -18,17 +18,36 @@ from aamkit.core.labels import Labels, listed, numbered_names
 from aamkit.core.limits import check_points
 from aamkit.core.types import Array
 
-SAMPLES = 256
-ROUNDS = 3
-# Outlines are turned to match only if that leaves under this share of the mismatch: an upright oval fits its mean
-# upside down as well, and must not be given the opposite start.
-TURNING_GAIN = 0.5
-SLIDE = 32  # The most samples by which a point may slide along its outline.
-# The costs of matching, beside the squared distance between outlines of unit radius.
-DIRECTION_COST, STRETCH_COST = 0.05, 0.01
-SMOOTHING = 2.0  # Samples; evens out pixel steps in directions, and whole-sample steps in the sliding.
-BEND_SHARE = 0.3  # Of the points, those placed by how sharply the outline bends; the rest are placed by length.
 LEAST_POINTS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatchingSettings:
+    """How outlines are brought into correspondence.
+
+    Attributes:
+        samples: Evenly spaced points on which each outline is matched.
+        rounds: Times that the mean outline is estimated anew.
+        turning_gain: Outlines are turned to match only if that leaves under this share of the mismatch. An upright
+            oval fits its mean upside down as well, and must not be given the opposite start.
+        slide: The most samples by which a point may slide along its outline.
+        direction_cost: The cost of unlike tangents, beside the squared distance between outlines of unit radius.
+        stretch_cost: The cost of sliding one sample further than the point before.
+        smoothing: In samples. Evens out pixel steps in directions, and whole-sample steps in the sliding.
+        bend_share: Of the landmarks, those placed by how sharply the outline bends. The rest are placed by length.
+    """
+
+    samples: int = 256
+    rounds: int = 3
+    turning_gain: float = 0.5
+    slide: int = 32
+    direction_cost: float = 0.05
+    stretch_cost: float = 0.01
+    smoothing: float = 2.0
+    bend_share: float = 0.3
+
+
+MATCHING = MatchingSettings()
 
 Parts = list[tuple[str, Array]]
 
@@ -78,9 +97,11 @@ def _area(ring: Array) -> float:
 
 
 def _sampled(ring: Array) -> Array:
-    """(SAMPLES,) complex, evenly spaced and clockwise from the highest corner."""
+    """(samples,) complex, evenly spaced and clockwise from the highest corner."""
     ring = ring if _area(ring) > 0 else ring[::-1]
-    return np.asarray(along(np.roll(ring, -ring[:, 1].argmin(), axis=0), np.arange(SAMPLES) / SAMPLES) @ (1, 1j))
+    return np.asarray(
+        along(np.roll(ring, -ring[:, 1].argmin(), axis=0), np.arange(MATCHING.samples) / MATCHING.samples) @ (1, 1j)
+    )
 
 
 def _normalised(rings: Array) -> Array:
@@ -89,7 +110,7 @@ def _normalised(rings: Array) -> Array:
 
 
 def _matched_parts(objects: list[Parts]) -> Array:
-    """(N, parts, SAMPLES): each object's parts in one order, matched by class, then by place and size."""
+    """(N, parts, samples): each object's parts in one order, matched by class, then by place and size."""
     rings = np.array([[ring for _, ring in parts] for parts in objects])
     names = np.array([[name for name, _ in parts] for parts in objects])
     whole = _normalised(rings.reshape(len(rings), -1)).reshape(rings.shape)
@@ -102,17 +123,19 @@ def _matched_parts(objects: list[Parts]) -> Array:
 
 
 def _landmarks(rings: Array, count: int) -> Array:
-    """(N, count, 2) corresponding points on (N, SAMPLES) outlines."""
+    """(N, count, 2) corresponding points on (N, samples) outlines."""
     shapes = _normalised(rings)
     upright, turned = _registered(shapes, turn=False), _registered(shapes, turn=True)
-    starts, aligned = turned if turned[1].var(axis=0).mean() < TURNING_GAIN * upright[1].var(axis=0).mean() else upright
-    steps = np.arange(SAMPLES)
+    starts, aligned = (
+        turned if turned[1].var(axis=0).mean() < MATCHING.turning_gain * upright[1].var(axis=0).mean() else upright
+    )
+    steps = np.arange(MATCHING.samples)
     places = np.tile(steps.astype(float), (len(rings), 1))
-    for _ in range(ROUNDS):
+    for _ in range(MATCHING.rounds):
         matched = _at(aligned, places)
         mean = matched.mean(axis=0)
         slides = _slides(_affinely_fitted(aligned, matched, mean), mean)
-        places = steps + gaussian_filter1d(slides, SMOOTHING, axis=1, mode="wrap")
+        places = steps + gaussian_filter1d(slides, MATCHING.smoothing, axis=1, mode="wrap")
     chosen = _spread(_at(aligned, places).mean(axis=0), count)
     points = _at(rings, starts[:, None] + chosen + _at(places - steps, np.tile(chosen, (len(rings), 1))))
     return np.stack([points.real, points.imag], axis=-1)
@@ -121,17 +144,19 @@ def _landmarks(rings: Array, count: int) -> Array:
 def _at(rings: Array, places: Array) -> Array:
     """Each periodic row at its own fractional indices."""
     below, share = np.divmod(places, 1)
-    first, second = (np.take_along_axis(rings, (below.astype(int) + step) % SAMPLES, axis=1) for step in (0, 1))
+    first, second = (
+        np.take_along_axis(rings, (below.astype(int) + step) % MATCHING.samples, axis=1) for step in (0, 1)
+    )
     return np.asarray(first + share * (second - first))
 
 
 def _registered(shapes: Array, turn: bool) -> tuple[Array, Array]:
     """Each outline's best start, and the outlines from there on, turned to the mean's angle if `turn` is set."""
     spectra, mean = np.fft.fft(shapes), shapes[0]
-    for _ in range(ROUNDS):
+    for _ in range(MATCHING.rounds):
         agreement = np.fft.ifft(spectra * np.fft.fft(mean).conj())
         starts = (np.abs(agreement) if turn else agreement.real).argmax(axis=1)
-        aligned = _at(shapes, starts[:, None] + np.arange(SAMPLES))
+        aligned = _at(shapes, starts[:, None] + np.arange(MATCHING.samples))
         if turn:
             aligned = aligned * np.exp(-1j * np.angle(np.take_along_axis(agreement, starts[:, None], axis=1)))
         mean = aligned.mean(axis=0)
@@ -145,35 +170,39 @@ def _affinely_fitted(shapes: Array, matched: Array, mean: Array) -> Array:
 
 
 def _directions(rings: Array) -> Array:
-    return np.asarray(np.exp(1j * np.angle(gaussian_filter1d(rings, SMOOTHING, order=1, mode="wrap"))))
+    return np.asarray(np.exp(1j * np.angle(gaussian_filter1d(rings, MATCHING.smoothing, order=1, mode="wrap"))))
 
 
 def _slides(shapes: Array, mean: Array) -> Array:
-    """(N, SAMPLES): how many samples further on each outline meets each of the mean's points.
+    """(N, samples): how many samples further on each outline meets each of the mean's points.
 
     Dynamic programming, in which the slide changes by at most one a sample. It runs round twice, and the middle lap
     is kept, so that the two ends agree.
     """
-    offsets, rows = np.arange(-SLIDE, SLIDE + 1), np.arange(len(shapes))
+    offsets, rows = np.arange(-MATCHING.slide, MATCHING.slide + 1), np.arange(len(shapes))
     directions, mean_directions = _directions(shapes), _directions(mean)
     totals, choices = np.zeros((len(shapes), len(offsets))), []
-    for step in np.arange(-SAMPLES // 2, SAMPLES + SAMPLES // 2) % SAMPLES:
-        padded = np.pad(totals + STRETCH_COST, ((0, 0), (1, 1)), constant_values=np.inf)
-        options, near = np.stack([padded[:, :-2], totals, padded[:, 2:]]), (step + offsets) % SAMPLES
+    for step in np.arange(-MATCHING.samples // 2, MATCHING.samples + MATCHING.samples // 2) % MATCHING.samples:
+        padded = np.pad(totals + MATCHING.stretch_cost, ((0, 0), (1, 1)), constant_values=np.inf)
+        options, near = np.stack([padded[:, :-2], totals, padded[:, 2:]]), (step + offsets) % MATCHING.samples
         choices.append(options.argmin(axis=0).astype(np.int8))
         totals = options.min(axis=0) + np.abs(shapes[:, near] - mean[step]) ** 2
-        totals += DIRECTION_COST * np.abs(directions[:, near] - mean_directions[step]) ** 2
+        totals += MATCHING.direction_cost * np.abs(directions[:, near] - mean_directions[step]) ** 2
     path = [totals.argmin(axis=1)]
     for choice in choices[:0:-1]:
         path.append(path[-1] + choice[rows, path[-1]] - 1)
-    return np.asarray(offsets[np.array(path[::-1][SAMPLES // 2 : -SAMPLES // 2]).T], float)
+    return np.asarray(offsets[np.array(path[::-1][MATCHING.samples // 2 : -MATCHING.samples // 2]).T], float)
 
 
 def _spread(mean: Array, count: int) -> Array:
     """Fractional indices of points round the mean outline, closer where it bends, from its sharpest corner on."""
     directions = _directions(mean)
     bends, lengths = np.abs(np.angle(np.roll(directions, -1) / directions)), np.abs(np.roll(mean, -1) - mean)
-    nearby = gaussian_filter1d(bends, SAMPLES / count, mode="wrap")  # Or several points would crowd into one sharp tip.
-    weights = np.append(0, (BEND_SHARE * nearby / nearby.sum() + (1 - BEND_SHARE) * lengths / lengths.sum()).cumsum())
+    nearby = gaussian_filter1d(
+        bends, MATCHING.samples / count, mode="wrap"
+    )  # Or several points would crowd into one sharp tip.
+    weights = np.append(
+        0, (MATCHING.bend_share * nearby / nearby.sum() + (1 - MATCHING.bend_share) * lengths / lengths.sum()).cumsum()
+    )
     shares = (weights[bends.argmax() : bends.argmax() + 2].mean() + np.arange(count) / count) % 1
-    return np.asarray(np.interp(shares, weights, np.arange(SAMPLES + 1)))
+    return np.asarray(np.interp(shares, weights, np.arange(MATCHING.samples + 1)))

@@ -94,22 +94,34 @@ def _values(record: Record) -> Array:
 
 def _label(record: Record, order: Mapping[str, int], common: Labels, traced: bool) -> Label:
     """The record with the common landmarks. Its curves are resampled, unless they have the right number of points."""
-    own = Label(Path(), _values(record), record.box, record.spacing, record.size, record.extra)
-    own = replace(own, likelihood=record.likelihood, unknown=record.unknown, occluded=record.occluded)
-    indices = np.full(len(common.names), -1)
-    indices[_places(record, order)] = range(len(record.points))
-    label, traces = own.rearranged(indices.tolist()), _drawn(record)
-    unknown = (indices < 0) & (record.declared or (bool(traces) and not len(record.points)))
-    unknown[indices >= 0] = False if record.unknown is None else record.unknown[indices[indices >= 0]]
+    places, traces, count = _places(record, order), _drawn(record), len(common.names)
+
+    def spread(values: Array, absent: object, *shape: int) -> Array:
+        full = np.full((count, *shape), absent)
+        full[places] = values
+        return full
+
+    points = spread(_values(record), np.nan, 2)
+    lacking = record.declared or (bool(traces) and not places)
+    unknown = spread(np.zeros(len(places), bool) if record.unknown is None else record.unknown, lacking)
     for name, curve in zip(curve_names(common.curves), common.curves, strict=True):
         if name in traces:
-            line, count = traces[name].points, len(curve.indices)
-            label.points[list(curve.indices)] = line if len(line) == count else resample(line, count, curve.closed)
+            line, length = traces[name].points, len(curve.indices)
+            points[list(curve.indices)] = line if len(line) == length else resample(line, length, curve.closed)
         if name in traces or traced:
             unknown[list(curve.indices)] = name not in traces
-    extra = {**label.extra, "traces": {name: trace.points for name, trace in traces.items()}} if traces else label.extra
-    known = label.empty or not unknown.any()
-    return replace(label, unknown=None if known else unknown, extra=extra, individual=record.individual)
+    return Label(
+        Path(),
+        points,
+        record.box,
+        record.spacing,
+        record.size,
+        {**record.extra, "traces": {name: trace.points for name, trace in traces.items()}} if traces else record.extra,
+        likelihood=None if record.likelihood is None else spread(record.likelihood, np.nan),
+        unknown=unknown if unknown.any() and not np.isnan(points).all() else None,
+        occluded=None if record.occluded is None else spread(record.occluded, False),
+        individual=record.individual,
+    )
 
 
 def _respelled(records: Sequence[Record], declared: Sequence[str]) -> Sequence[Record]:

@@ -1,26 +1,24 @@
 """From a label file, or a folder of them, to `Labels` in aamkit's frame."""
 
 import math
-import os
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import numpy as np
 
 from aamkit.core.errors import ImageError, LabelError, OptionError, VideoError
-from aamkit.core.frames import frame_path, frame_reference, stored_file
+from aamkit.core.frames import frame_reference
 from aamkit.core.labels import Label, Labels, Negative, listed, only_numbers
-from aamkit.core.types import Array, PathName
+from aamkit.core.types import PathName
 from aamkit.io.images import Header, read_header, walk
 from aamkit.io.labels import deeplabcut, yolo
 from aamkit.io.labels.axes import to_pixels
 from aamkit.io.labels.formats import FORMATS, Format, input_format, named_format, unread
 from aamkit.io.labels.landmarks import common_landmarks
-from aamkit.io.labels.locate import FRAME, locate
+from aamkit.io.labels.naming import find_images
 from aamkit.io.labels.placement import check_placement
 from aamkit.io.labels.records import Reading, Record, at, image_path
 from aamkit.io.labels.source import Source
@@ -29,11 +27,6 @@ from aamkit.io.labels.source import Source
 FOLDER_SUFFIXES = [".pts", ".asf", ".ljson", ".roi", ".json", ".tps", ".xml", ".csv", ".tsv", ".txt", ".xls"]
 FOLDER_SUFFIXES += [".slp", ".xlsx", ".ods", ".zip", ".h5"]
 NOT_LABELS = re.compile(r"(?i)(readme|licen[cs]e|credits?|notes|classes|.*_of_details)\.(txt|json)|.*-sliders\.csv")
-# What a label file's name may have besides its image's, as in wing_landmarks.txt.
-WORDS = "landmarks?|lms?|points?|pts|coords?|coordinates|keypoints|kps?|xy|marks|labels?|gt|annotations?|results|roiset|rois?|shapes?"
-TAG = re.compile(rf"^({WORDS})[ _.-]|[ _.-]({WORDS})$", re.IGNORECASE)
-WORD = re.compile(r"(.+)([ _.-][^\W\d_]+)")  # Any other word is a tag if all the files end in it.
-FRAME_IMAGE = re.compile(r"(?:img|frame_)(\d{1,12})")  # As DeepLabCut, CVAT and aamkit name the frames that they save.
 LONGEST_PATH = 1024
 
 
@@ -119,10 +112,12 @@ def _assemble(
         entries = [(file, _placed(r, file, path)) for file, reading in readings.items() for r in reading.records]
         if not (records := [record for _, record in entries]):
             raise LabelError("it holds no labels: check that it is the right file")
-        labels = common_landmarks(records, _declarations(list(readings.values())), format == "tps-curves")
+        labels = common_landmarks(records, _declarations(readings), format == "tps-curves")
         regions = [(file, record) for file, reading in readings.items() for record in reading.negatives]
-        found = _images([*entries, *regions], path, None if images is None else Path(images))
-        negatives = [Negative(at_, r.box) for at_, (_, r) in zip(found[len(records) :], regions, strict=True) if r.box]
+        found = find_images([*entries, *regions], path, None if images is None else Path(images))
+        negatives = [
+            Negative(place, r.box) for place, (_, r) in zip(found[len(records) :], regions, strict=True) if r.box
+        ]
         items = tuple(replace(label, image=image) for label, image in zip(labels, found, strict=False))
         labels = replace(labels, items=items, negatives=tuple(negatives))
         rounded = not any((2 * label.points % 1 > 0).any() for label in labels)  # Such numbers are pixels, if few.
@@ -172,13 +167,14 @@ def _by_name(reading: Reading) -> Reading:
     return replace(reading, records=records)
 
 
-def _declarations(readings: Sequence[Reading]) -> Reading:
+def _declarations(readings: dict[Path, Reading]) -> Reading:
     """The reading that declares the most landmarks. Numbered ones have no names by which a gap could be found."""
-    fullest = max(readings, key=lambda reading: len(reading.names))
+    fullest = max(readings.values(), key=lambda reading: len(reading.names))
     if fullest.names and only_numbers(fullest.names):
-        usual = Counter(len(reading.names) for reading in readings if reading.names).most_common(1)[0][0]
-        if any(reading.names and len(reading.names) != usual for reading in readings):
-            raise LabelError("its files have different numbers of landmarks: give every image the same ones")
+        counts = {len(reading.names): file.name for file, reading in readings.items() if reading.names}
+        if len(counts) > 1:
+            which = listed(f"{name} has {count}" for count, name in counts.items())
+            raise LabelError(f"its files have different numbers of landmarks ({which}): give them all the same ones")
     return fullest
 
 
@@ -190,47 +186,6 @@ def _placed(record: Record, file: Path, path: Path) -> Record:
     if len(record.image or "") > LONGEST_PATH:
         raise LabelError(f"{where}: it holds an image's pixels, not its name: save each image as a file, and name that")
     return replace(record, where=where)
-
-
-def _images(entries: Sequence[tuple[Path, Record]], path: Path, images: Path | None) -> list[Path | Array]:
-    """Each record's image: a file, a video's frame, or the pixels that its label file holds."""
-    video = images if images and not images.is_dir() else None
-    if video is None and (row := next((r for _, r in entries if r.frame is not None and not images), None)):
-        raise LabelError(
-            f"{row.where}: its rows are the frames of a video: name that with --images (images= in Python)"
-        )
-    if video:
-        return _frames([record for _, record in entries], [file for file, _ in entries], video)
-    root = images or (path if path.is_dir() else path.parent)
-    own = [r.image or (file.stem if r.frame is None else str(r.frame)) for file, r in entries]
-    found = locate([(file.parent, name) for (file, _), name in zip(entries, own, strict=True)], root, bool(images))
-    stems = {file: WORD.fullmatch(file.stem) for file, _ in entries}
-    tagged = len(stems) > 1 and all(stems.values()) and len({stem[2] for stem in stems.values() if stem}) == 1
-    plain = {file: stem[1] if stem and tagged else TAG.sub("", file.stem) for file, stem in stems.items()}
-    aliases = [[*r.aliases] if r.image else [*r.aliases, plain[file]] for file, r in entries]
-    for turn in range(max(map(len, aliases))):
-        lost = [i for i, each in enumerate(aliases) if turn < len(each) and not os.path.isfile(stored_file(found[i]))]  # noqa: PTH113
-        others = locate([(entries[i][0].parent, aliases[i][turn]) for i in lost], root, bool(images))
-        claims = Counter(other for other, _ in {(other, found[i]) for i, other in zip(lost, others, strict=True)})
-        for i, other in zip(lost, others, strict=True):
-            if claims[other] == 1 and os.path.isfile(stored_file(other)):  # noqa: PTH113
-                found[i] = other
-    return [file if record.pixels is None else record.pixels for file, (_, record) in zip(found, entries, strict=True)]
-
-
-def _frames(records: Sequence[Record], files: Sequence[Path], video: Path) -> list[Path | Array]:
-    """The frames of one video that the records name: by number, as `clip.mp4#120`, or as `img120.png`."""
-    numbers, sources = [], []
-    for record, file in zip(records, files, strict=True):
-        name = PureWindowsPath(record.image or file)
-        reference, saved = FRAME.fullmatch(name.name), FRAME_IMAGE.fullmatch(name.stem)
-        if record.frame is None and not (reference or saved):
-            raise LabelError(f"{record.where}: {name.name} is not a frame of {video}: give the images' folder instead")
-        numbers.append(int(reference[2]) if reference else int(saved[1]) if saved else record.frame or 0)
-        sources.append(Path(reference[1]).stem if reference else name.parent.name if saved else "")
-    if len(set(sources)) > 1:
-        raise LabelError(f"it has frames of {listed(set(sources))}, not of {video} alone: give their folder instead")
-    return [frame_path(video, number) for number in numbers]
 
 
 def _headers(labels: Labels, needed: Sequence[bool]) -> list[Header | None]:

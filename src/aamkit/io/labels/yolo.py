@@ -66,7 +66,7 @@ def read(source: Source) -> Reading:
         beside = _swapped(source.path.absolute(), LABELS, IMAGES).with_suffix("")
         images = (Path(f"{beside}{case(suffix)}") for suffix in OPENED for case in (str.lower, str.upper))
         found = _records(source, str(next(filter(os.path.isfile, images), beside)), settings, SPLITS[0])
-    names = settings.get("kpt_names") or ()
+    names = settings.get("kpt_names") or settings.get("node_names") or ()
     names = next(iter(names.values())) if isinstance(names, dict) else names
     edges = [(int(a), int(b)) for a, b in settings.get("edges") or ()]
     names = [str(name) for name in names] or numbered_names(settings["kpt_shape"][0])
@@ -82,10 +82,11 @@ def write(labels: Labels, path: Path) -> Files:
     names = dict(zip(map(id, labels), labels.image_names, strict=True))
     for every, objects in records.per_image(labels):
         image, split = image_path(every[0]), kept(every, "yolo", "split", SPLITS[0])
-        name = Path(names[id(every[0])].removeprefix(f"{split}/"))
-        if (text := file.parent / LABELS / split / name.with_suffix(".txt")) in files:
+        parts = Path(names[id(every[0])]).parts  # Folders are kept, but for those of an earlier data set.
+        name = Path(*(parts[-1:] if "yolo" in every[0].extra else (part for part in parts if part != IMAGES)))
+        if (text := file.parent / split / LABELS / name.with_suffix(".txt")) in files:
             raise LabelError(f"two images would share {text}: rename one, or write COCO (.json)")
-        copy = file.parent / IMAGES / split / (name if image.suffix.lower() in OPENED else name.with_suffix(".png"))
+        copy = file.parent / split / IMAGES / (name if image.suffix.lower() in OPENED else name.with_suffix(".png"))
         if copy.resolve() != image.resolve():
             files[copy] = image
         size = every[0].size or image_size(image)
@@ -95,7 +96,7 @@ def write(labels: Labels, path: Path) -> Files:
     before = kept(labels, "yolo", "settings", {})
     settings = {key: value for key, value in before.items() if key not in ("path", "test", "download", "curves")}
     settings.setdefault("names", {0: category})
-    settings |= {split: f"{IMAGES}/{split if split in splits else min(splits)}" for split in SPLITS}
+    settings |= {split: f"{split if split in splits else min(splits)}/{IMAGES}" for split in SPLITS}
     settings["kpt_shape"] = [len(labels.names), 3]
     if not only_numbers(labels.names):
         settings["kpt_names"] = {index: list(labels.names) for index in range(len(settings.get("names") or [0]))}
