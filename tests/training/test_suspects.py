@@ -21,5 +21,5 @@ def test_swapped_and_stray_points_are_named(model, heads):
     assert set(found) == {3, 17, 30}
     assert (found[3].reason, found[3].landmarks) == ("swapped", (4, 20))
     assert (found[17].reason, found[17].landmarks) == ("far", (9,))
-    assert found[30].reason == "swapped" and partners[found[30].landmarks[0]] == found[30].landmarks[1]
+    assert (found[30].reason, found[30].left_out, found[3].left_out) == ("sides", True, False)
     assert heads.names[9] in found[17].explain(heads.names)

@@ -5,7 +5,7 @@ import pytest
 import aamkit
 from aamkit import Labels
 from aamkit.core.errors import AamkitWarning, LabelError, OptionError
-from aamkit.training.heldout import number_groups, parts_to_hold
+from aamkit.training.heldout import folds_of, number_groups
 
 FLAG = np.array([(-30, -40), (35, -25), (5, -5), (-30, 0), (-30, 45)], float)
 SPINE = np.array([(0, -45), (0, -15), (0, 15), (0, 45)], float)
@@ -80,7 +80,7 @@ def test_left_and_right_are_learned_as_one_object():
 
 def test_groups_are_held_out_whole():
     groups = number_groups(drawn(FLAG, 12), list("abcd" * 3))
-    parts = parts_to_hold(groups)
+    parts = folds_of(groups)
     assert len(parts) == 3 and not any(set(groups[held]) & set(groups[~held]) for held in parts)
 
 

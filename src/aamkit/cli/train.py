@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -10,15 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_
 from typer import Argument, Option
 
 from aamkit.cli import options
-from aamkit.cli.console import counted, figure, progress_bar, say
+from aamkit.cli.console import counted, progress_bar, say
 from aamkit.core.errors import OptionError
 
 if TYPE_CHECKING:
-    from aamkit.core.labels import Labels
     from aamkit.fitters import MethodName
-    from aamkit.model import Model
 
-SUSPECTS_SHOWN = 10
 NUMBERS = {int: "a whole number", float: "a number"}
 
 
@@ -54,9 +50,9 @@ def train(
         bool | None, Option("--mirror/--no-mirror", help="Also find the mirror image; on if the labels mix both sides.")
     ] = None,
     texture: Annotated[
-        Literal["normalised", "intensity", "rgb", "gradient"] | None,
-        Option("--texture", help="What the appearance model sees; normalised by default."),
-    ] = None,
+        Literal["normalised", "intensity", "rgb", "gradient"],
+        Option("--texture", help="What the appearance model sees."),
+    ] = "normalised",
     wavelet_ratio: Annotated[
         float | None, Option("--wavelet-ratio", metavar="N", help="Keep one in N wavelet coefficients of the texture.")
     ] = None,
@@ -72,49 +68,49 @@ def train(
 ) -> None:
     """Learn a model from labelled images."""
     import aamkit
-    from aamkit.io.output import check_outputs
+    from aamkit.io.output import check_outputs, locked
+    from aamkit.training.description import describe_training
+    from aamkit.training.readings import as_images_show
     from aamkit.workflows.projects import project_files, read_projects, subjects
 
     if not output and not preview:
         raise OptionError("the model has no name: add -o, as in -o model.aam")
     if (flip_depth or obj) and not (shape3d and output):
         raise OptionError("--flip-depth and --obj apply to a 3D shape: add --shape3d and -o")
-    given: dict[str, Any] = {"rotation": rotation, "mirror": mirror, "texture": texture, "wavelet_ratio": wavelet_ratio}
-    settings = {name: value for name, value in given.items() if value is not None} | _method_options(
-        method, option or ()
-    )
+    own_options = _method_options(method, option or ())
     records = read_projects(label_files, images, format, y_up)
-    check_outputs([output, preview, obj], project_files(label_files, records, format), force)
-    labels = records.labelled()
-    labels.require_images()
-    if len(labels) < len(records):
-        say(f"{len(labels):,} of {counted(len(records), 'record')} have points; the others are left out.")
-    if preview:
-        from aamkit.io.images import write_image
-        from aamkit.report.sheet import contact_sheet
-
-        write_image(preview, contact_sheet(labels))
-        say(f"Wrote {preview}. If the points miss their objects there, the labels were misread.")
-    if not output:
-        return
-    with progress_bar() as progress:
-        model = aamkit.train(
-            labels,
-            method=method,
-            preset=preset,
-            shape3d=shape3d,
-            groups=subjects(labels, groups) if groups else None,
-            seed=seed,
-            jobs=jobs,
-            progress=progress,
-            **settings,
-        )
-    if flip_depth and model.structure:
-        model = replace(model, structure=model.structure.flipped())
-    model.save(output)
-    if obj and model.structure:
-        model.structure.write_obj(obj)
-    _summarise(model, labels)
+    with locked(output, preview, obj):
+        check_outputs([output, preview, obj], project_files(label_files, records, format), force)
+        labels = records.labelled()
+        labels.require_images()
+        if len(labels) < len(records):
+            say(f"{len(labels):,} of {counted(len(records), 'record')} have points; the others are left out.")
+        if preview:
+            aamkit.write_image(preview, aamkit.contact_sheet(labels := as_images_show(labels)))
+            say(f"Wrote {preview}. If the points miss their objects there, the labels were misread.")
+        if not output:
+            return
+        with progress_bar() as progress:
+            model = aamkit.train(
+                labels,
+                method=method,
+                preset=preset,
+                rotation=rotation,
+                mirror=mirror,
+                texture=texture,
+                wavelet_ratio=wavelet_ratio,
+                shape3d=shape3d,
+                flip_depth=flip_depth,
+                groups=subjects(labels, groups) if groups else None,
+                seed=seed,
+                jobs=jobs,
+                progress=progress,
+                **own_options,
+            )
+        model.save(output)
+        if obj and model.structure:
+            model.structure.write_obj(obj)
+    say(describe_training(model, labels))
     say(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB){f' and {obj}' if obj else ''}.")
 
 
@@ -145,21 +141,3 @@ def _typed(name: str, text: str, hint: Any) -> Any:
     raise OptionError(
         f"{name} cannot be {text!r}: give {' or '.join([*(NUMBERS[kind] for kind in numbers), *choices])}"
     )
-
-
-def _summarise(model: "Model", labels: "Labels") -> None:
-    summary = model.summary
-    say(f"Learned {counted(len(model.names), 'landmark')} from {counted(summary.examples, 'object')}.")
-    turn = "any way" if model.rotation >= 180 else f"up to {model.rotation:.0f} degrees either way"
-    say(f"It looks for objects turned {turn}{', and for their mirror images' if model.mirror else ''}.")
-    if summary.error is not None and summary.relative_error is not None:
-        say(
-            f"Held-out error: {figure(summary.error)} pixels, {summary.relative_error:.1%} of the object's size "
-            f"(on {counted(summary.held_out, 'object')})."
-        )
-    if summary.suspects:
-        say("Labels that look wrong:")
-    for suspect in summary.suspects[:SUSPECTS_SHOWN]:
-        say(f"  {labels.titles[suspect.index]}: {suspect.explain(model.names)}")
-    if (more := len(summary.suspects) - SUSPECTS_SHOWN) > 0:
-        say(f"  and {more} more, which are in model.summary.suspects")

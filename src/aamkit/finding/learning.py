@@ -2,8 +2,8 @@
 
 import cmath
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,39 +12,64 @@ import numpy as np
 
 from aamkit.appearance.example import Example
 from aamkit.appearance.pyramid import Pyramid
-from aamkit.core.types import Array
+from aamkit.core.types import Array, Box
 from aamkit.finding.clutter import clutter
 from aamkit.finding.finder import ANGLE_STEP, SIZE_STEP, Finder, Place, area_of, distinct, same, sizes_between
 from aamkit.finding.window import Window
 from aamkit.fitters.protocol import Preset
 from aamkit.shape.model import ShapeModel
+from aamkit.shape.procrustes import as_complex, as_points
 
-# Cells across the object in the window that is slid, which costs their fourth power, and in the one that looks closer.
-COARSE_CELLS, FINE_CELLS = 8, 12
-# Windows drawn on the object, and on the background. Large sets get two for each example, up to the most.
-LEAST_WINDOWS, MOST_WINDOWS = 800, 2400
-# Scenes and drawn images searched for places that fool the first filter, and how many are taken from each.
-MINED_SCENES, CLUTTER_IMAGES, MINED_PLACES = 20, 10, 24
-# Each round of that finds what fools the filter of the round before.
-ROUNDS = 2
-# What each preset multiplies those counts of windows and images by.
-EFFORTS = {"fast": 0.4, "default": 1.0, "accurate": 1.5}
-# Fewer such places than this would teach their own quirks.
-LEAST_MINED = 20
-# Ridge penalties, as multiples of the mean variance of a window's values.
-SCORE_PENALTY, CORRECTION_PENALTY = 1.0, 1.0
+
+@dataclass(frozen=True, kw_only=True)
+class FinderSettings:
+    """How a finder is trained. Counts of windows and images are multiplied by a preset's entry in EFFORTS.
+
+    Attributes:
+        coarse_cells: Across the object in the window that is slid, which costs their fourth power,
+        fine_cells: and in the one that looks closer.
+        least_windows: Drawn on the object, and on the background. Large sets get two for each example,
+        most_windows: up to this many.
+        rounds: Of hard negative mining. Each finds what fools the filter of the round before,
+        mined_scenes: in so many scenes
+        clutter_images: and drawn images,
+        mined_places: at so many places in each.
+        least_mined: Fewer such places would teach their own quirks.
+        unlabelled: A place that scores this share of what the labelled objects do may be an unlabelled one.
+        negative_copies: Displaced copies of each region that is marked as not the object.
+        ridge: As a multiple of the mean variance of a window's values.
+        near: The scores are taught at this multiple of a scan's error,
+        loose: and the correction at this.
+        chance_share: The finder's `chance` is this quantile of the best scores
+        chance_images: in so many images of clutter.
+        clutter_sizes: Clutter is searched between these sizes in pixels,
+        clutter_peaks: and this many peaks are aligned in each image.
+    """
+
+    coarse_cells: int = 8
+    fine_cells: int = 12
+    least_windows: int = 800
+    most_windows: int = 2400
+    rounds: int = 2
+    mined_scenes: int = 20
+    clutter_images: int = 10
+    mined_places: int = 24
+    least_mined: int = 20
+    unlabelled: float = 0.7
+    negative_copies: int = 16
+    ridge: float = 1.0
+    near: float = 0.45
+    loose: float = 1.4
+    chance_share: float = 0.4
+    chance_images: int = 8
+    clutter_sizes: tuple[float, float] = (40.0, 160.0)
+    clutter_peaks: int = 12
+
+
+SETTINGS = FinderSettings()
+EFFORTS = {"fast": 0.4, "accurate": 1.5}
 # The deviations of a scanned place from the truth: x and y as shares of the size, log size, and angle.
-ROUGH = np.array(
-    [0.35 / COARSE_CELLS, 0.35 / COARSE_CELLS, 0.35 * math.log(SIZE_STEP), 0.35 * math.radians(ANGLE_STEP)]
-)
-# The scores are taught at the first multiple of those, and the correction at the second.
-NEAR, LOOSE = 0.45, 1.4
-# A place that scores this share of what the labelled objects do may be an unlabelled one, so it is no negative.
-UNLABELLED = 0.7
-# The sizes at which clutter is searched, and the peaks that are aligned in each image.
-LURE_SIZES, LURE_PEAKS = (40.0, 160.0), 12
-# The finder's `chance` is this quantile of the best scores in so many images of clutter.
-CHANCE_SHARE, CHANCE_IMAGES = 0.4, 8
+SCAN_ERROR = 0.35 * np.array([*[1 / SETTINGS.coarse_cells] * 2, math.log(SIZE_STEP), math.radians(ANGLE_STEP)])
 
 
 class Spot(NamedTuple):
@@ -56,7 +81,13 @@ class Spot(NamedTuple):
 
 
 def train_finder(
-    examples: list[Example], shape: ShapeModel, rotation: float, mirror: bool, seed: int, preset: Preset = "default"
+    examples: list[Example],
+    shape: ShapeModel,
+    rotation: float,
+    mirror: bool,
+    seed: int,
+    preset: Preset = "default",
+    negatives: Sequence[tuple[Pyramid, Box]] = (),
 ) -> Finder:
     """Learn a finder from one example or more.
 
@@ -67,18 +98,21 @@ def train_finder(
         mirror: Whether to search for the mirror image too.
         seed: For everything random.
         preset: How many windows and negatives to learn from.
+        negatives: Regions that are not the object.
     """
-    rng, effort = np.random.default_rng(seed), EFFORTS[preset]
-    coarse, window = Window.round(shape.mean, COARSE_CELLS), Window.round(shape.mean, FINE_CELLS)
-    count = round(effort * min(max(2 * len(examples), LEAST_WINDOWS), MOST_WINDOWS))
+    rng, effort = np.random.default_rng(seed), EFFORTS.get(preset, 1.0)
+    coarse, window = Window.round(shape.mean, SETTINGS.coarse_cells), Window.round(shape.mean, SETTINGS.fine_cells)
+    count = round(effort * min(max(2 * len(examples), SETTINGS.least_windows), SETTINGS.most_windows))
     examples = [examples[i] for i in rng.permutation(len(examples))[:count]]
     objects = [Spot(example.scene, *window.place_of(*shape.pose(example.points))) for example in examples]
-    drawn = [Spot(Pyramid.of(clutter(rng)), complex(1e9), 80 + 0j) for _ in range(round(effort * CLUTTER_IMAGES))]
+    drawn = [
+        Spot(Pyramid.of(clutter(rng)), complex(1e9), 80 + 0j) for _ in range(round(effort * SETTINGS.clutter_images))
+    ]
 
     background = _anywhere(objects, count, rng) + _anywhere(drawn, count // 2, rng)
-    near, _ = _displaced(objects, count, NEAR * ROUGH, rng)
+    near, _ = displaced(objects, count, SETTINGS.near * SCAN_ERROR, rng)
     rough, exact = ([_Moments(each, near), _Moments(each, background)] for each in (coarse, window))
-    loose, corrections = _displaced(objects, 2 * count, LOOSE * ROUGH, rng)
+    loose, corrections = displaced(objects, 2 * count, SETTINGS.loose * SCAN_ERROR, rng)
     sides = [last - first for first, last in (area_of(spot.scene) for spot in objects)]
     finder = Finder(
         coarse,
@@ -91,32 +125,51 @@ def train_finder(
         min(abs(spot.factor) for spot in objects),
         min(abs(spot.factor) / max(side.real, side.imag) for spot, side in zip(objects, sides, strict=True)),
     )
-    scanned: list[Spot] = []
-    aligned: list[Spot] = []
-    mined = min(round(effort * MINED_SCENES), len(objects))
-    for turn in range(ROUNDS):
+    marked = [spot for region in negatives for spot in spots_in(finder, *region)]
+    scanned = displaced(marked, SETTINGS.negative_copies * len(negatives), SETTINGS.near * SCAN_ERROR, rng)[0]
+    aligned = scanned.copy()
+    mined = min(round(effort * SETTINGS.mined_scenes), len(objects))
+    for turn in range(SETTINGS.rounds):
         upright = replace(finder, rotation=min(rotation, ANGLE_STEP), mirror=False)
         scenes = [objects[(turn * mined + i) % len(objects)] for i in range(mined)]
         for before, after in _mine(upright, scenes, drawn):
             scanned.append(before)
             aligned.append(after)
-        if len(aligned) >= LEAST_MINED:
+        if len(aligned) >= SETTINGS.least_mined:
             finder = replace(
                 finder,
                 rough=_discriminant(*rough, _Moments(coarse, scanned)),
                 exact=_discriminant(*exact, _Moments(window, aligned)),
             )
-    bests = [places[0].score if places else 0.0 for _, places in lures(finder, round(effort * CHANCE_IMAGES), rng)]
-    return replace(finder, chance=float(np.quantile(bests, CHANCE_SHARE)))
+    bests = [
+        places[0].score if places else 0.0
+        for _, places in false_places(finder, round(effort * SETTINGS.chance_images), rng)
+    ]
+    return replace(finder, chance=float(np.quantile(bests, SETTINGS.chance_share)))
 
 
-def lures(finder: Finder, images: int, rng: np.random.Generator) -> Iterator[tuple[Array, list[Place]]]:
+def spots_in(finder: Finder, pyramid: Pyramid, box: Box) -> list[Spot]:
+    """The two aligned places that a finder likes best for an object that fills a box, at any angle that it searches."""
+    middle, outline, places = complex(box[0] + box[2] / 2, box[1] + box[3] / 2), as_complex(finder.window.outline), []
+    for view in finder.filters:
+        size = math.hypot(*box[2:]) / math.hypot(*np.ptp(as_points(outline * view.turn), axis=0))
+        places.append(Place(0.0, -middle.conjugate() if view.mirrored else middle, size * view.turn, view.mirrored))
+    best = distinct(sorted(finder.align(pyramid, places), key=lambda place: -place.score))[:2]
+    return [Spot(pyramid.mirrored() if place.mirrored else pyramid, place.middle, place.factor) for place in best]
+
+
+def false_places(finder: Finder, images: int, rng: np.random.Generator) -> Iterator[tuple[Array, list[Place]]]:
     """New images of clutter, each with the unmirrored places that a finder would have fitted there."""
     finder = replace(finder, mirror=False)
     for _ in range(images):
         image = clutter(rng)
         pyramid = Pyramid.of(image)
-        yield image, finder.candidates(pyramid, islice(finder.scan(pyramid, sizes_between(*LURE_SIZES)), LURE_PEAKS))
+        yield (
+            image,
+            finder.candidates(
+                pyramid, islice(finder.scan(pyramid, sizes_between(*SETTINGS.clutter_sizes)), SETTINGS.clutter_peaks)
+            ),
+        )
 
 
 class _Moments:
@@ -129,8 +182,9 @@ class _Moments:
         self.covariance = self.deviations.T @ self.deviations / np.float32(len(spots))
 
 
-def _ridge(covariance: Array, targets: Array, penalty: float) -> Array:
-    steadied = covariance + np.diag(np.full(len(covariance), penalty * covariance.diagonal().mean() + 1e-6, np.float32))
+def _ridge(covariance: Array, targets: Array) -> Array:
+    steadied = covariance.copy()
+    steadied[np.diag_indices_from(steadied)] += SETTINGS.ridge * covariance.diagonal().mean() + 1e-6
     return cv2.solve(steadied, targets.astype(np.float32).reshape(len(covariance), -1), flags=cv2.DECOMP_CHOLESKY)[1].T
 
 
@@ -139,19 +193,17 @@ def _discriminant(on: _Moments, off: _Moments, *hard: _Moments) -> Array:
     others = (off, *hard)
     mean = np.mean([each.mean for each in others], 0)
     covariance = sum(each.covariance + np.outer(each.mean - mean, each.mean - mean) for each in others) / len(others)
-    weights = _ridge((on.covariance + covariance) / 2, on.mean - mean, SCORE_PENALTY)[0]
+    weights = _ridge((on.covariance + covariance) / 2, on.mean - mean)[0]
     weights /= max(weights @ (on.mean - off.mean), 1e-6)
     return np.append(weights, -weights @ off.mean)
 
 
 def _regression(moments: _Moments, targets: Array) -> Array:
-    weights = _ridge(moments.covariance, moments.deviations.T @ targets / len(targets), CORRECTION_PENALTY)
+    weights = _ridge(moments.covariance, moments.deviations.T @ targets / len(targets))
     return np.ascontiguousarray(np.column_stack([weights, -weights @ moments.mean]))
 
 
-def _displaced(
-    objects: list[Spot], count: int, deviations: Array, rng: np.random.Generator
-) -> tuple[list[Spot], Array]:
+def displaced(objects: list[Spot], count: int, deviations: Array, rng: np.random.Generator) -> tuple[list[Spot], Array]:
     """Spots near the objects, and the (count, 4) corrections that would align them."""
     corrections, spots = (rng.normal(size=(count, 4)) * deviations).astype(np.float32), []
     for i, (x, y, growth, turn) in enumerate(corrections.tolist()):
@@ -173,11 +225,13 @@ def _anywhere(objects: list[Spot], count: int, rng: np.random.Generator) -> list
 
 def _mine(finder: Finder, objects: list[Spot], drawn: list[Spot]) -> Iterator[tuple[Spot, Spot]]:
     """Spots that a finder likes and that are not the object, as it scans them and after it has aligned them."""
-    likely = UNLABELLED * np.median([finder.score(*spot) for spot in objects])
+    likely = SETTINGS.unlabelled * np.median([finder.score(*spot) for spot in objects])
     for i, (scene, middle, factor) in enumerate(objects + drawn):
         first, last = area_of(scene)
         sizes = sizes_between(max(abs(factor) / 3, abs(last - first) / 12), abs(last - first))
-        for place in distinct(list(islice(finder.scan(scene, sizes), 2 * MINED_PLACES)))[:MINED_PLACES]:
+        for place in distinct(list(islice(finder.scan(scene, sizes), 2 * SETTINGS.mined_places)))[
+            : SETTINGS.mined_places
+        ]:
             [moved] = finder.align(scene, [place])
             part = abs(moved.middle - middle) < 0.3 * abs(factor) and abs(moved.factor) < 0.6 * abs(factor)
             other = moved.score < likely and not same(middle, factor, moved.middle, moved.factor)

@@ -11,21 +11,52 @@ LEAST_SPREAD, MOST_SPREAD = 1e-5, 1.0
 GRAIN = 0.02
 # The logarithm of the most that an unusual doubt multiplies a radius by: the other points still hold a hidden one.
 MOST_GROWTH = 2.0
+# Points nearer than these shares of the size to their mean and to their vote are all alike, as are lower probabilities.
+NEAR_MEAN, NEAR_VOTE, LEAST_SUPPORT = 0.005, 0.003, 0.02
+# A vote that is sure along one direction only counts as if it were a little sure along the other.
+ROUNDING = 0.005
 
 
 @kernel
-def spreads(precision: Array, size: float, trust: Array, out: Array) -> float:
-    """Write the logarithm of each point's root mean square deviation, as a share of `size`.
+def _held(spread: float) -> float:
+    return max(spread, LEAST_SPREAD) if spread < MOST_SPREAD else MOST_SPREAD
 
-    The result is that of their mean under (L,) `trust`, which may be empty for equal weights.
+
+@kernel
+def point_doubts(
+    points: Array, precision: Array, votes: Array, claims: Array, support: Array, size: float, trust: Array, out: Array
+) -> float:
+    """Write the rows of `aamkit.finding.uncertainty.DOUBTS` that need no texture, and give the sign `spread`.
+
+    Args:
+        points: (L, 2) the fit,
+        precision: (L, 2, 2) and how sure it is.
+        votes: (L, 2) the last stage's, or none,
+        claims: (L, 2, 2) and their precision. A point without a vote gets the mean doubts of the others.
+        support: (L,) the wide search's probabilities, or none.
+        size: Of the object.
+        trust: (L,) the weight of each point in `spread`, or none.
+        out: (7, L). Its row 3 holds each point's squared distance from its mean.
     """
-    weighted = weight = 0.0
-    for i in range(min(len(out), len(precision))):
+    count = min(out.shape[1], len(points), len(precision))
+    voted = np.zeros(count, np.bool_)
+    weighted = weight = vagueness = gaps = voters = 0.0
+    for i in range(count):
         xx, xy, yy = precision[i, 0, 0], precision[i, 0, 1], precision[i, 1, 1]
-        spread = np.sqrt((xx + yy) / (xx * yy - xy * xy)) / size
-        spread = max(spread, LEAST_SPREAD) if spread < MOST_SPREAD else MOST_SPREAD
+        spread = _held(np.sqrt((xx + yy) / (xx * yy - xy * xy)) / size)
         share = trust[i] + 1e-9 if i < len(trust) else 1.0
-        out[i], weighted, weight = np.log(spread), weighted + share * spread, weight + share
+        out[0, i], weighted, weight = np.log(spread), weighted + share * spread, weight + share
+        out[3, i] = np.log(out[3, i] + NEAR_MEAN**2) / 2
+        out[6, i] = -np.log(support[i] + LEAST_SUPPORT) if i < len(support) else 0.0
+        if i < min(len(votes), len(claims)) and claims[i, 0, 0] + claims[i, 1, 1] > 0:
+            xx, xy, yy = claims[i, 0, 0], claims[i, 0, 1], claims[i, 1, 1]
+            out[4, i] = np.log(_held(1 / (size * np.sqrt(np.sqrt(xx * yy - xy * xy + ROUNDING * (xx + yy) ** 2)))))
+            dx, dy = votes[i, 0] - points[i, 0], votes[i, 1] - points[i, 1]
+            out[5, i] = np.log(_held(np.sqrt(dx * dx + dy * dy) / size + NEAR_VOTE))
+            voted[i], vagueness, gaps, voters = True, vagueness + out[4, i], gaps + out[5, i], voters + 1
+    for i in range(count):
+        if not voted[i]:
+            out[4, i], out[5, i] = vagueness / max(voters, 1.0), gaps / max(voters, 1.0)
     return float(np.log(weighted / weight))
 
 
@@ -60,15 +91,26 @@ def misfits(texture: Array, mean: Array, residual: Array, trust: Array, near: Ar
 
 @kernel
 def radii(doubts: Array, powers: Array, usual: Array, gains: Array, scale: float, least: float) -> Array:
-    """`scale * gains * exp(powers @ doubts)`, and at least `least`, for (K, L) `doubts`.
+    """`scale * gains * exp(powers @ doubts)`, and at least `least`, for the first K rows of `doubts`.
 
     The doubt that is farthest beyond its `usual` (K, L) has a power of 1 from there on.
     """
     out = np.empty(min(doubts.shape[1], len(gains)))
     for i in range(len(out)):
         exponent = beyond = 0.0
-        for k in range(len(doubts)):
+        for k in range(min(len(doubts), len(usual))):
             exponent += powers[k] * doubts[k, i]
             beyond = max(beyond, max(1 - powers[k], 0.0) * (doubts[k, i] - usual[k, i]))
         out[i] = max(scale * gains[i] * np.exp(exponent + min(beyond, MOST_GROWTH)), least)
+    return out
+
+
+@kernel
+def chances(radius: Array, even: float, slope: float, there: Array) -> Array:
+    """The logistic function of `even - slope * log(radius)`, times that of `there` unless it is empty."""
+    out = np.empty(len(radius))
+    for i in range(len(out)):
+        out[i] = 1 / (1 + np.exp(min(slope * np.log(radius[i]) - even, 50.0)))
+        if i < len(there):
+            out[i] /= 1 + np.exp(min(-there[i], 50.0))
     return out

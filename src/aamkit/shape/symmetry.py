@@ -2,15 +2,17 @@
 
 import numpy as np
 
+from aamkit.core.fit import REFLECT
 from aamkit.core.types import Array
-from aamkit.shape.procrustes import as_complex, mean_shape, similarity
+from aamkit.shape.procrustes import align, as_complex, mean_shape, similarity
 
 # A shape is clearly of one hand if the other hand fits it this many times worse.
 CLEAR_RATIO = 1.6
 # Labels mix both hands only if this share of them is clear. Otherwise the object just bends either way.
 CLEAR_SHARE = 0.9
-# The mean distance from a reflected point to its partner, as a share of the object's size, up to which it is symmetric.
-SYMMETRY_TOLERANCE = 0.025
+# A mean shape is symmetric if its reflected points lie about this near their partners, as a share of its size. A
+# landmark that varies much has a less certain mean, and is allowed the second share of its own spread besides.
+SYMMETRY_TOLERANCE, SPREAD_TOLERANCE = 0.025, 0.7
 
 
 def misfit(shapes: Array, reference: Array) -> Array:
@@ -19,32 +21,44 @@ def misfit(shapes: Array, reference: Array) -> Array:
     return np.asarray(np.sqrt(np.nanmean(abs(factor * as_complex(shapes) + shift - as_complex(reference)) ** 2, -1)))
 
 
+def sides(shapes: Array) -> tuple[Array, Array, Array]:
+    """The mean of (N, L, 2) shapes once all are of one hand; which were reflected for it; and which are clear."""
+    flipped = shapes * REFLECT
+    mean = shapes[np.isfinite(shapes).sum((1, 2)).argmax()]
+    for _ in range(2):
+        plain, mirrored = misfit(shapes, mean) + 1e-6, misfit(flipped, mean) + 1e-6
+        other = mirrored < plain
+        mean = mean_shape(np.where(other[:, None, None], flipped, shapes))
+    clear = np.maximum(plain, mirrored) > CLEAR_RATIO * np.minimum(plain, mirrored)
+    if (other & clear).sum() > clear.sum() / 2:
+        mean, other = mean * REFLECT, ~other
+    return mean, other & clear, clear
+
+
 def reflected(shapes: Array) -> Array:
     """Which of (N, L, 2) shapes are mirror images of the majority; none, unless the two kinds are clearly apart."""
-    flipped = shapes * (-1, 1)
-    reference = shapes[np.isfinite(shapes).sum((1, 2)).argmax()]
-    for _ in range(2):
-        plain, mirrored = misfit(shapes, reference) + 1e-6, misfit(flipped, reference) + 1e-6
-        other = mirrored < plain
-        reference = mean_shape(np.where(other[:, None, None], flipped, shapes))
+    _, flips, clear = sides(shapes)
     telling = np.isfinite(shapes[..., 0]).sum(1) > 2
-    clear = np.maximum(plain, mirrored) > CLEAR_RATIO * np.minimum(plain, mirrored)
-    if clear.sum() < CLEAR_SHARE * telling.sum():
-        return np.zeros(len(shapes), bool)
-    return np.asarray((~other if (other & clear).sum() > clear.sum() / 2 else other) & clear)
+    return flips & bool(clear.sum() >= CLEAR_SHARE * telling.sum())
 
 
-def pairings(mean: Array) -> list[Array]:
-    """Each way, best first, to give every landmark of a centred mean shape a partner across an axis of symmetry."""
-    from scipy.optimize import linear_sum_assignment
+def pairings(mean: Array, spreads: Array | float = 0.0) -> list[Array]:
+    """Each way, best first, to give every landmark of a centred mean shape a partner across an axis of symmetry.
 
-    z = as_complex(mean)
+    `spreads` (L,) are the landmarks' root mean square distances from the mean over the examples.
+    """
+    z, tolerance = as_complex(mean), np.hypot(SYMMETRY_TOLERANCE, SPREAD_TOLERANCE * spreads)
     # An axis of symmetry is a principal axis, or for a round shape most likely upright or level.
     principal = np.angle((z**2).sum())
     found: dict[bytes, tuple[float, Array]] = {}
     for twice_angle in (np.pi, 0.0, principal, principal + np.pi):
-        partners = linear_sum_assignment(abs(np.exp(1j * twice_angle) * z.conj()[:, None] - z) ** 2)[1]
-        gap = float(misfit(mean[partners] * (-1, 1), mean))
-        if gap < SYMMETRY_TOLERANCE and (partners[partners] == np.arange(len(z))).all():
+        distances = abs(np.exp(1j * twice_angle) * z.conj()[:, None] - z)
+        if np.square(distances.min(1) / tolerance).mean() > 2:
+            continue
+        from scipy.optimize import linear_sum_assignment  # Slow to import, and most objects never get here.
+
+        partners = linear_sum_assignment(distances**2)[1]
+        gaps = np.linalg.norm(align(mean[partners] * REFLECT, mean) - mean, axis=1)
+        if (gap := np.square(gaps / tolerance).mean()) < 1 and (partners[partners] == np.arange(len(z))).all():
             found[partners.tobytes()] = gap, partners
     return [partners for _, partners in sorted(found.values(), key=lambda pair: pair[0])]

@@ -1,94 +1,196 @@
-"""Turning labels into examples: cropped, shrunk, of one hand, and doubled by reflection if the object allows."""
+"""Turning labels into examples: without the wrong ones, all of one hand, and reflected if the object allows."""
 
-import math
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
 
 from aamkit.appearance.example import Example
-from aamkit.appearance.pyramid import MARGIN, Pyramid
-from aamkit.core.errors import LabelError
-from aamkit.core.labels import Labels
-from aamkit.core.threads import in_threads
-from aamkit.core.types import Array
+from aamkit.appearance.pyramid import Pyramid
+from aamkit.core.errors import AamkitWarning, LabelError
+from aamkit.core.fit import REFLECT
+from aamkit.core.labels import Labels, listed
+from aamkit.core.summary import Coverage, Suspect
+from aamkit.core.types import Array, Box
 from aamkit.io.images import load_image
-from aamkit.kernels.pyramid import LEAST_STEP
-from aamkit.shape.model import ShapeModel
-from aamkit.shape.procrustes import as_points, bounding_box
-from aamkit.shape.symmetry import pairings
+from aamkit.shape.model import ShapeModel, train_shape
+from aamkit.shape.procrustes import align, as_complex, as_points, bounding_box, similarity
+from aamkit.shape.symmetry import pairings, reflected
+from aamkit.training.crops import Crop, load_crops, scene_of
+from aamkit.training.heldout import near_duplicates, number_groups, runs_of
+from aamkit.training.options import Recipe
+from aamkit.training.readings import as_images_show
+from aamkit.training.screening import wrong_labels
+from aamkit.training.templates import Templates
 
-# No fitter samples more finely than this share of the object's size.
-FINEST_STEP = 1 / 400
-# All the examples' pyramids together stay within this many bytes, by leaving out fine levels if need be.
-MEMORY = 900e6
-# A scene shows its object about this many pixels across, unless that makes the image's side longer than the second.
-SCENE_OBJECT, SCENE_SIDE = 96, 1000
-# Only so many examples keep their whole scene; the others have just their surroundings.
-MOST_SCENES = 300
-# An object is symmetric if the detail of its mean picture correlates this well with that of its reflections.
-SYMMETRIC_LOOK = 0.75
-LOOK_SIDE = 40
+# An object is symmetric if the detail of its mean picture, of this side, correlates this well with its reflection's.
+LOOK_SIDE, SYMMETRIC_LOOK = 40, 0.75
+# Degrees added to the widest turn that the labels show. Past the second, an object is taken to face any way.
+ROTATION_MARGIN, ANY_WAY = 15.0, 120.0
 
 
-def load_examples(
-    labels: Labels,
-    shapes: Array,
-    flips: Array,
-    groups: Array,
-    colour: bool,
-    jobs: int,
-    progress: Callable[[float], None],
-) -> list[Example]:
-    """An example for each label, whose whole `shapes` (N, L, 2) already have x negated where `flips` (N,) says."""
-    planes = 4 if colour else 1
-    side = math.sqrt(MEMORY / (len(labels) * planes * 4 / 3))
-    finest = max(FINEST_STEP, (1 + 2 * MARGIN) * 2 * LEAST_STEP / side)
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dataset:
+    """What a model is trained on.
 
-    def load(indices: Sequence[int]) -> list[Example]:
-        image, examples = load_image(labels[indices[0]].image), []
-        for i in indices:
-            points = shapes[i] * (-1 if flips[i] else 1, 1)
-            _check_placement(labels, i, image)
-            box = bounding_box(points)
-            pyramid = scene = Pyramid.of(image, box, finest * max(box[2:]), colour)
-            if not i % math.ceil(len(labels) / MOST_SCENES):
-                scene = Pyramid.of(image, None, max(max(box[2:]) / SCENE_OBJECT, max(image.shape) / SCENE_SIDE))
-            example = Example(pyramid, scene, points, labels[i].present, i, int(groups[i]))
-            examples.append(example.mirrored() if flips[i] else example)
-        return examples
+    Attributes:
+        labels: Those that are fit to train on.
+        positions: (N,) their places among the labels that were given.
+        examples: One for each, all of one hand.
+        shape: A first shape model, of those examples alone.
+        mixed: Whether the labels show both hands.
+        partners: (L,) each landmark's counterpart, if the object is symmetric.
+        duplicates: (N,) equal numbers for examples that look almost the same.
+        wrong: The given labels that were left out as wrong.
+        negatives: The regions that are marked as not the object.
+    """
 
-    position = {id(label): i for i, label in enumerate(labels)}
-    images = [[position[id(label)] for label in objects] for objects in labels.by_image().values()]
-    examples: list[Example] = []
-    for loaded in in_threads(load, images, jobs):
-        examples += loaded
-        progress(len(examples) / len(labels))
-    return sorted(examples, key=lambda example: example.index)
+    labels: Labels
+    positions: Array
+    examples: list[Example]
+    shape: ShapeModel
+    mixed: bool
+    partners: Array | None
+    duplicates: Array
+    wrong: list[Suspect]
+    negatives: list[tuple[Pyramid, Box]]
+
+    def doubled(self, examples: list[Example]) -> list[Example]:
+        """Some examples and, if the object is symmetric, their reflections."""
+        return examples if self.partners is None else examples + [each.mirrored(self.partners) for each in examples]
+
+    def shapes(self, examples: list[Example]) -> Array:
+        """(N, L, 2) their points, with reflections turned as if they had been made across the object's own axis."""
+        shapes = np.array([example.points for example in examples])
+        if self.partners is not None:
+            turn = similarity(self.shape.mean, self.shape.mean[self.partners] * REFLECT)[0]
+            reflections = [example.relabelled for example in examples]
+            shapes[reflections] = as_points(as_complex(shapes[reflections]) * abs(turn) / turn)
+        return shapes
+
+    @cached_property
+    def rotation(self) -> float:
+        """The degrees either way that the examples show, a rare one aside, with a margin."""
+        turns = np.exp(1j * np.angle(similarity(self.shape.mean, self.shapes(self.doubled(self.examples)))[0]))
+        widest = np.quantile(abs(np.angle(turns * turns.sum().conj(), deg=True)), 0.98) + ROTATION_MARGIN
+        return 180.0 if widest > ANY_WAY else float(round(widest))
+
+    @property
+    def coverage(self) -> Coverage:
+        """The angles and sizes of the examples."""
+        factors = similarity(self.shape.mean, self.shapes(self.examples))[0]
+        angles = np.sort(np.angle(factors[:, 0], deg=True))
+        arc, alike = 360 - np.diff(angles, append=angles[0] + 360).max(), np.bincount(self.duplicates)
+        return Coverage(float(arc), float(abs(factors).min()), float(abs(factors).max()), int(alike[alike > 1].sum()))
 
 
-def _check_placement(labels: Labels, index: int, image: Array) -> None:
-    label, size = labels[index], image.shape[1::-1]
-    if label.size and label.size != size:
-        raise LabelError(
-            f"{labels.titles[index]} is {size[0]} x {size[1]} pixels upright, but its labels say {label.size[0]} x "
-            f"{label.size[1]}: it was turned or resized after labelling; use the image that was labelled"
-        )
-    if not ((label.points > -1) & (label.points < size)).all(1).any():
-        raise LabelError(
-            f"no point of {labels.titles[index]} lies within its {size[0]} x {size[1]} pixels: "
-            "check that this is the image that was labelled, and that the coordinates are pixels"
-        )
+def prepare(
+    labels: Labels, recipe: Recipe, groups: Sequence[Hashable] | None, jobs: int, report: Callable[[float], None]
+) -> Dataset:
+    """Read the images, leave out the labels that are wrong, and see which hands and symmetry the rest show."""
+    subjects, positions = None if groups is None else number_groups(labels, groups), _usable(labels)
+    usable = as_images_show(labels[positions])
+    usable.require_pixels()
+    crops = load_crops(usable, _completed(usable.points, recipe.mirror)[0], recipe.texture == "rgb", jobs, report)
+    templates = Templates([crop.scene for crop in crops], usable.points)
+    wrong = wrong_labels(templates, usable.points, np.array([c.size for c in crops]), partial(_scene, usable, crops))
+    while True:
+        kept = np.setdiff1d(np.arange(len(usable)), [suspect.index for suspect in wrong])
+        some, own = usable[kept], [crops[i] for i in kept]
+        _check_placement(some, own)
+        shapes, flips, shape = _completed(some.points, recipe.mirror)
+        duplicates = near_duplicates(Templates([crop.scene for crop in own], some.points) if wrong else templates)
+        numbers = runs_of(some, duplicates) if subjects is None else number_groups(some, subjects[positions[kept]])
+        examples = [_example(some, i, own[i], shapes[i], flips[i], int(numbers[i])) for i in range(len(some))]
+        partners = symmetric_partners(examples, shape)
+        if partners is None or not flips.any() or recipe.mirror:
+            break
+        # A symmetric object has no other hand, so these labels have left and right exchanged.
+        wrong += [_exchanged(int(i), points, partners) for i, points in zip(kept[flips], shapes[flips], strict=True)]
+    return Dataset(
+        labels=some,
+        positions=positions[kept],
+        examples=examples,
+        shape=shape,
+        mixed=bool(flips.any()),
+        partners=partners,
+        duplicates=duplicates,
+        wrong=[replace(suspect, index=int(positions[suspect.index])) for suspect in wrong],
+        negatives=[(Pyramid.of(load_image(image), box, max(box[2:]) / 400), box) for image, box in labels.negatives],
+    )
 
 
 def symmetric_partners(examples: Sequence[Example], shape: ShapeModel) -> Array | None:
-    """Each landmark's counterpart, if both the shape and the look of the object are symmetric."""
+    """Each landmark's counterpart, if both the shape and the look of the object are symmetric.
+
+    Points in a line pair up both along it and across it, and only the look can say which is the object's axis.
+    """
     some = examples[:: len(examples) // 100 + 1]
-    for partners in pairings(shape.mean):
+    deviations = align(np.array([example.points for example in some]), shape.mean) - shape.mean
+    best, least = None, SYMMETRIC_LOOK
+    for partners in pairings(shape.mean, np.sqrt(np.square(deviations).sum(2).mean(0))):
         looks = _mean_look(some, shape), _mean_look([example.mirrored(partners) for example in some], shape)
-        if np.vdot(*looks) > SYMMETRIC_LOOK * np.linalg.norm(looks[0]) * np.linalg.norm(looks[1]):
-            return partners
-    return None
+        if (likeness := np.vdot(*looks) / (np.linalg.norm(looks[0]) * np.linalg.norm(looks[1]) + 1e-9)) > least:
+            best, least = partners, likeness
+    return best
+
+
+def _usable(labels: Labels) -> Array:
+    """The indices of the labels with two different points or more."""
+    points = labels.points
+    usable = (np.fmax.reduce(points, 1, initial=-np.inf) > np.fmin.reduce(points, 1, initial=np.inf)).any(1)
+    if not usable.any():
+        raise LabelError("no image has two different points: label at least one image, with two landmarks or more")
+    if left_out := [labels.titles[i] for i in np.flatnonzero(~usable).tolist() if not labels[i].empty]:
+        warnings.warn(f"passing over labels with a single point: {listed(left_out)}", AamkitWarning, stacklevel=4)
+    _check_landmarks(labels[usable])
+    labels[usable].require_images()
+    return np.flatnonzero(usable)
+
+
+def _check_landmarks(labels: Labels) -> None:
+    if unseen := [labels.names[i] for i in np.flatnonzero(np.isnan(labels.points[..., 0]).all(0))]:
+        raise LabelError(f"no image has the landmarks {listed(unseen)}: label them in some images, or remove them")
+
+
+def _check_placement(labels: Labels, crops: list[Crop]) -> None:
+    _check_landmarks(labels)
+    for i, (label, (_, _, size)) in enumerate(zip(labels, crops, strict=True)):
+        if not ((label.points > -1) & (label.points < size)).all(1).any():
+            raise LabelError(
+                f"no point of {labels.titles[i]} lies within its {size[0]} x {size[1]} pixels: "
+                "check that this is the image that was labelled, and that the coordinates are pixels"
+            )
+
+
+def _completed(shapes: Array, mirror: bool | None) -> tuple[Array, Array, ShapeModel]:
+    """The shapes with their missing points filled in; which are of the other hand; and the model of one hand."""
+    flips = reflected(shapes) & (mirror is not False)
+    hands = np.where(flips[:, None, None], REFLECT, 1)
+    shape = train_shape(shapes * hands)
+    return np.array([shape.complete(points) for points in shapes * hands]) * hands, flips, shape
+
+
+def _scene(labels: Labels, crops: list[Crop], index: int) -> Pyramid:
+    pyramid, scene, _ = crops[index]
+    return scene_of(load_image(labels[index].image), bounding_box(labels[index].points)) if scene is pyramid else scene
+
+
+def _example(labels: Labels, index: int, crop: Crop, points: Array, flip: bool, group: int) -> Example:
+    example = Example(
+        crop.pyramid, crop.scene, points, labels[index].present, index, group, unknown=labels[index].unknown
+    )
+    return example.mirrored() if flip else example
+
+
+def _exchanged(index: int, points: Array, partners: Array) -> Suspect:
+    paired = np.flatnonzero(partners != np.arange(len(partners)))
+    return Suspect(
+        index, tuple(paired.tolist()), "sides", float(np.linalg.norm(points[partners] - points, axis=1).max())
+    )
 
 
 def _mean_look(examples: Sequence[Example], shape: ShapeModel) -> Array:

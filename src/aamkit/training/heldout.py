@@ -1,81 +1,141 @@
-"""The held-out pass: draft models fit examples that they have not seen, which decides the fitter's settings."""
+"""The held-out pass: which examples each draft does without, and the settings that do best on them."""
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
-from itertools import count, islice
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress, count, islice
+from typing import NamedTuple
 
 import numpy as np
 
 from aamkit.appearance.example import Example
+from aamkit.appearance.model import thinned
 from aamkit.core.errors import OptionError
 from aamkit.core.labels import Labels
+from aamkit.core.threads import in_threads
 from aamkit.core.types import Array
 from aamkit.fitters import AnyFitter
 from aamkit.fitters.augmentation import loose_start
 from aamkit.fitters.loop import refine
 from aamkit.fitters.protocol import Fitter
 from aamkit.model import Model
-
-# Without the user's groups, neighbours in the file are taken for one subject, and the file is cut into this many runs.
-RUNS = 12
-# A draft is trained without one part in this many. Drafts are made until enough examples have been held out.
-PARTS, ENOUGH_HELD, MOST_DRAFTS = 4, 32, 3
-# Fewer examples than this leave too little to train a draft on.
-LEAST_EXAMPLES = 6
-MOST_HELD = 120
-# In choosing settings, an error counts up to this share of the object's size, so that one failure does not decide.
-ERROR_CAP = 0.08
-
-Fold: TypeAlias = tuple[Model, list[Example]]
-"""A draft model, and examples that it has not seen."""
+from aamkit.training.templates import Templates
 
 
-def number_groups(labels: Labels, groups: Sequence[Hashable] | None = None, runs: int = RUNS) -> Array:
-    """(N,) group numbers from 0: the user's groups, or else runs of neighbouring images."""
-    if groups is not None and len(groups) != len(labels):
+@dataclass(frozen=True, kw_only=True)
+class HeldOutSettings:
+    """How examples are split into folds, so that no draft has seen the like of what it fits, and how fits are scored.
+
+    Attributes:
+        least_examples: Fewer leave too little to train a draft on.
+        folds: Each has a draft.
+        many_examples: Above this there are two folds, as half the examples then teach nearly as much.
+        runs: Neighbours in a file are often one subject, so it is cut into this many runs, which take turns.
+        near: Examples are near-duplicates if they differ by less than this share of what two examples usually do.
+        video_share: If this share of them have one, they are taken for frames in order, and each fold is one run.
+        block: Near-duplicates are looked for among this many examples at a time.
+        most_tried: Each variant of a fitter is tried on at most this many examples of a fold.
+        error_cap: An error counts up to this share of the object's size, so that one failure does not decide.
+        tie: Of variants whose errors are within this share of the best, the first is taken.
+    """
+
+    least_examples: int = 6
+    folds: int = 3
+    many_examples: int = 300
+    runs: int = 12
+    near: float = 0.3
+    video_share: float = 0.3
+    block: int = 2000
+    most_tried: int = 48
+    error_cap: float = 0.08
+    tie: float = 0.005
+
+
+SETTINGS = HeldOutSettings()
+
+
+def number_groups(labels: Labels, groups: Sequence[Hashable] | Array) -> Array:
+    """(N,) a number for each label's group, counted from 0 in order of appearance."""
+    if len(groups) != len(labels):
         raise OptionError(f"there are {len(groups)} groups for {len(labels)} labels: give one for each label")
-    if groups is None:
-        images = {id(label): i for i, objects in enumerate(labels.by_image().values()) for label in objects}
-        total = max(images.values()) + 1
-        groups = [images[id(label)] * runs // total for label in labels]
     numbers = {group: i for i, group in enumerate(dict.fromkeys(groups))}
     return np.array([numbers[group] for group in groups])
 
 
-def parts_to_hold(groups: Array) -> list[Array]:
-    """For each draft, (N,) which examples it does without. There are none if examples or groups are too few."""
-    if len(groups) < LEAST_EXAMPLES or not groups.max():
-        return []
-    drafts = min(math.ceil(ENOUGH_HELD * PARTS / len(groups)), MOST_DRAFTS, int(groups.max()) + 1)
-    return [groups % PARTS == part for part in range(drafts)]
+def near_duplicates(templates: Templates) -> Array:
+    """(N,) for each example, the first one of those that look almost the same. No such set outgrows a fold."""
+    count = len(templates.likeness)
+    firsts, sizes = np.arange(count), np.ones(count, int)
+    for block in np.array_split(np.arange(count), math.ceil(count / SETTINGS.block)):
+        distances = templates.distances(block)
+        limit = SETTINGS.near * np.median(distances) + 1e-4
+        for i in range(1, len(block)):
+            first = firsts[block[nearest := distances[i, :i].argmin()]]
+            if distances[i, nearest] < limit and sizes[first] < count / SETTINGS.folds:
+                firsts[block[i]] = first
+                sizes[first] += 1
+    return firsts
 
 
-def errors(folds: Sequence[Fold], fitters: Sequence[Fitter], turn: float, seed: int) -> tuple[Array, Array]:
-    """The mean error of each held-out example from a loose box, and its size, both in pixels."""
-    rng, results = np.random.default_rng(seed), []
-    for (draft, examples), fitter in zip(folds, fitters, strict=True):
-        for example in examples:
-            points = refine(fitter, example.pyramid, loose_start(draft.shape, example.points, turn, rng)).points
-            distances = np.linalg.norm(points - example.points, axis=1)[example.known]
-            results.append((distances.mean(), draft.shape.size(example.points)))
-    error, size = np.transpose(results)
-    return error, size
+def runs_of(labels: Labels, duplicates: Array) -> Array:
+    """(N,) group numbers: runs of neighbouring images, in which near-duplicates have moved up to their first."""
+    images = {id(label): i for i, objects in enumerate(labels.by_image().values()) for label in objects}
+    places = np.array([images[id(labels[first])] for first in duplicates.tolist()])
+    video = (np.bincount(duplicates)[duplicates] > 1).mean() > SETTINGS.video_share
+    runs = _folds(len(labels)) if video else SETTINGS.runs
+    return np.unique(np.searchsorted(np.sort(places), places) * runs // len(labels), return_inverse=True)[1]
 
 
-def tune(folds: Sequence[Fold], turn: float, seed: int) -> list[Fold]:
-    """The folds with the variant of their fitters that does best, one setting after another."""
-    fitters: Sequence[AnyFitter] = [draft.fitter for draft, _ in folds]
+def folds_of(groups: Array) -> list[Array]:
+    """For each draft, (N,) which examples it does without. Each is held out once, unless there are too few."""
+    count = min(_folds(len(groups)), int(groups.max()) + 1)
+    enough = len(groups) >= SETTINGS.least_examples and count > 1
+    return [groups % count == fold for fold in range(count * enough)]
 
-    def loss(candidates: Sequence[Fitter]) -> float:
-        error, size = errors(folds, candidates, turn, seed)
-        return float(np.fmin(error / size, ERROR_CAP).mean())
 
+def _folds(count: int) -> int:
+    return SETTINGS.folds if count <= SETTINGS.many_examples else 2
+
+
+class Fold(NamedTuple):
+    """A draft model, the examples that it has not seen, and those that it has."""
+
+    draft: Model
+    held: list[Example]
+    seen: list[Example]
+
+
+def tune(folds: Sequence[Fold], turn: float, seed: int, jobs: int) -> list[Fold]:
+    """The folds with the variant of their fitters that does best from loose boxes, one setting after another.
+
+    A variant whose fits end farther off than they start loses to any whose fits do not, and else to a less bad one.
+    """
+    rng, tried = np.random.default_rng(seed), [thinned(fold.held, SETTINGS.most_tried) for fold in folds]
+    cases = [
+        [(example, loose_start(fold.draft.shape, example.points, turn, rng)) for example in examples]
+        for fold, examples in zip(folds, tried, strict=True)
+    ]
+    fitters: Sequence[AnyFitter] = [fold.draft.fitter for fold in folds]
     for setting in count():
         choices = [values for fitter in fitters for values in islice(fitter.variants(), setting, setting + 1)]
         if not choices:
             break
         candidates: list[Sequence[AnyFitter]] = list(zip(*choices, strict=True))
-        fitters = min(candidates, key=loss)
-    return [(replace(draft, fitter=fitter), held) for (draft, held), fitter in zip(folds, fitters, strict=True)]
+        losses = list(in_threads(partial(_loss, cases), candidates, jobs))
+        worsening, least = min(losses)
+        good = (loss[0] == worsening and loss[1] <= (1 + SETTINGS.tie) * least for loss in losses)
+        fitters = next(compress(candidates, good))
+    return [fold._replace(draft=replace(fold.draft, fitter=f)) for fold, f in zip(folds, fitters, strict=True)]
+
+
+def _loss(cases: list[list[tuple[Example, Array]]], fitters: Sequence[Fitter]) -> tuple[float, float]:
+    """How many times the starts' mean error the fits' is, if that is over 1; and the fits' mean capped error."""
+    errors = []
+    for fitter, own in zip(fitters, cases, strict=True):
+        for example, start in own:
+            ends = np.array([start, refine(fitter, example.pyramid, start).points])
+            gaps = np.linalg.norm(ends - example.points, axis=2)[:, example.known]
+            errors.append(np.fmin(gaps.mean(1) / fitter.shape.size(example.points), 1))
+    before, after = np.transpose(errors)
+    return max(float(after.mean() / before.mean()), 1.0), float(np.fmin(after, SETTINGS.error_cap).mean())

@@ -1,12 +1,14 @@
-"""Checking the options of training, before any work is done."""
+"""The options of training, checked before any work is done."""
 
-from dataclasses import fields
+import json
+from dataclasses import dataclass, fields, is_dataclass
 from numbers import Integral, Real
 from typing import Any, get_args
 
+import numpy as np
+
 from aamkit.appearance.model import Texture
 from aamkit.core.errors import OptionError
-from aamkit.core.labels import Labels
 from aamkit.fitters import METHODS, MethodName
 from aamkit.fitters.protocol import Preset
 
@@ -16,30 +18,52 @@ CHOICES = {
     "texture": get_args(Texture),
     "mirror": (None, True, False),
     "shape3d": (True, False),
-}
-# The kind and the bounds of each number. All but the seed may be None.
-RANGES: dict[str, tuple[Any, int, int]] = {
-    "rotation": (Real, 0, 180),
-    "wavelet_ratio": (Real, 1, 1000),
-    "seed": (Integral, 0, 2**31 - 1),
-    "jobs": (Integral, 1, 1024),
+    "flip_depth": (True, False),
 }
 
 
-def check_options(labels: object, **options: Any) -> None:
-    """Refuse the first option of `train` that is out of its range."""
-    if not isinstance(labels, Labels):
-        raise OptionError(
-            f"a {type(labels).__name__} is not labels: give what read_labels or Labels.from_arrays returns"
-        )
-    for name, choices in CHOICES.items():
-        if options[name] not in choices:
-            raise OptionError(f"{name} cannot be {options[name]!r}: choose from {', '.join(map(str, choices))}")
-    for name, (kind, low, high) in RANGES.items():
-        value = options[name]
-        if (value is not None or name == "seed") and not (isinstance(value, kind) and low <= value <= high):
-            number = "a whole number" if kind is Integral else "a number"
-            raise OptionError(f"{name} cannot be {value!r}: give {number} from {low} to {high}")
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """The options of `aamkit.train` that a model remembers. `options` are the method's own."""
+
+    method: MethodName
+    preset: Preset
+    rotation: float | None
+    mirror: bool | None
+    texture: Texture
+    wavelet_ratio: float | None
+    shape3d: bool
+    flip_depth: bool
+    seed: int
+    options: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if (value := getattr(self, name)) not in choices:
+                raise OptionError(f"{name} cannot be {value!r}: choose from {', '.join(map(str, choices))}")
+        if self.rotation is not None:
+            check_number("rotation", self.rotation, Real, low=0, high=180)
+        if self.wavelet_ratio is not None:
+            check_number("wavelet_ratio", self.wavelet_ratio, Real, low=1, high=1000)
+        check_number("seed", self.seed, Integral, low=0, high=2**31 - 1)
+        if self.flip_depth and not self.shape3d:
+            raise OptionError("flip_depth applies to a 3D shape: add shape3d")
+        if str(self.preset) == "deep" and self.method != "cascade":
+            raise OptionError(f"the preset deep does not apply to the method {self.method}: leave out one of them")
+        method_options(self.method, self.options)
+
+    def to_json(self) -> str:
+        """The keywords of `train`, but for those that are whole objects of settings."""
+        own = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "options"}
+        plain = {name: value for name, value in self.options.items() if not is_dataclass(value)}
+        return json.dumps(own | plain, default=np.generic.item)
+
+
+def check_number(name: str, value: Any, kind: type[Any], *, low: int, high: int) -> None:
+    """Refuse an option that is not a number of this kind within these bounds."""
+    if not (isinstance(value, kind) and low <= value <= high):
+        number = "a whole number" if kind is Integral else "a number"
+        raise OptionError(f"{name} cannot be {value!r}: give {number} from {low} to {high}")
 
 
 def method_options(method: MethodName, options: dict[str, Any]) -> object:

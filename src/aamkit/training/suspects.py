@@ -1,61 +1,73 @@
 """Labels that look wrong: swapped points, and points far from where the other labels and the image put them."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from aamkit.appearance.example import Example
+from aamkit.core.fit import REFLECT
 from aamkit.core.summary import Suspect
 from aamkit.core.types import Array
-from aamkit.model import Model
+from aamkit.finding.verifier import Verifier
 from aamkit.shape.model import ShapeModel, pose_columns
 from aamkit.shape.procrustes import align, as_complex, as_points
-from aamkit.shape.symmetry import misfit, pairings
-from aamkit.training.heldout import Fold
-
-# Fewer labels than this do not show what is usual.
-LEAST_LABELS = 8
-# A point is odd at this many times its usual distance from where the other points put it. At the first multiple the
-# image must confirm it.
-ODD, VERY_ODD = 5.0, 13.0
-# The image speaks against a point that lies so many radii from a fit, in an odd shape and in a usual one.
-ODD_RADII, USUAL_RADII = 3.5, 5.5
-# That fit must be this confident.
-SURE = 0.9
-# Smaller mistakes than this share of the object's size are not told from the labeller's own choices.
-LEAST_GAP = 0.04
-# Swapping two points explains a shape if it leaves this share of its squared distance from the usual.
-EXPLAINED = 0.3
-# Only so many labels are fitted: the odd ones first, then those that were held out.
-MOST_FITS = 400
+from aamkit.shape.symmetry import misfit
+from aamkit.training.trials import Trial
 
 
-def suspects(folds: list[Fold], model: Model, examples: list[Example]) -> tuple[Suspect, ...]:
+@dataclass(frozen=True, kw_only=True)
+class SuspectSettings:
+    """When a point is worth a second look.
+
+    Attributes:
+        least_labels: Fewer do not show what is usual.
+        odd: A point is odd at this many times its usual distance from where the other points put it. The image must
+            confirm that,
+        very_odd: but not this.
+        odd_radii: The image speaks against a point that lies so many radii from a held-out fit, in an odd shape,
+        usual_radii: and in a usual one.
+        sure: That fit must be this confident.
+        least_gap: Smaller mistakes, as a share of the object's size, are not told from the labeller's own choices.
+        explained: An exchange explains a shape if it leaves this share of its distance from the usual.
+    """
+
+    least_labels: int = 8
+    odd: float = 5.0
+    very_odd: float = 13.0
+    odd_radii: float = 3.5
+    usual_radii: float = 5.5
+    sure: float = 0.9
+    least_gap: float = 0.04
+    explained: float = 0.3
+
+
+SETTINGS = SuspectSettings()
+
+
+def suspects(trials: list[Trial], verifier: Verifier, shape: ShapeModel, partners: Array | None) -> list[Suspect]:
     """The labels that look wrong, worst first.
 
     Args:
-        folds: Drafts, each with the examples that it has not seen.
-        model: The finished model, with its calibrated verifier.
-        examples: One for each label.
+        trials: A held-out fit of each label.
+        verifier: Calibrated on those.
+        shape: Trained on all the labels.
+        partners: Each landmark's counterpart, if the object is symmetric.
     """
-    if len(examples) < LEAST_LABELS:
-        return ()
-    drafts = {example.index: draft for draft, unseen in folds for example in unseen}
-    usual = _Usual(model.shape, examples)
-    oddness = usual.oddness.max(1)
-    held = [example.index in drafts for example in examples]
-    found = []
-    for n in np.lexsort((oddness, np.array(held), oddness > ODD))[::-1][:MOST_FITS].tolist():
-        example, odd = examples[n], oddness[n] > ODD
+    if len(trials) < SETTINGS.least_labels:
+        return []
+    usual, found = _Usual(shape, [trial.example for trial in trials]), []
+    for n, trial in enumerate(trials):
+        odd = usual.oddness[n].max() > SETTINGS.odd
         suspect = (
-            (_left_for_right(model.shape, example) if model.summary.symmetric else None)
+            (None if partners is None else _left_for_right(shape, trial.example, partners))
             or (usual.swap(n) if odd else None)
-            or _against_image(drafts.get(example.index, model), model, example, odd)
+            or _against_image(trial, verifier, odd)
             or usual.stray(n)
         )
         if suspect:
-            found.append((suspect.pixels / np.ptp(example.points, axis=0).max(), suspect))
-    return tuple(suspect for _, suspect in sorted(found, key=lambda entry: -entry[0]))
+            found.append((suspect.pixels / trial.size, suspect))
+    return [suspect for _, suspect in sorted(found, key=lambda entry: -entry[0])]
 
 
 class _Usual:
@@ -83,7 +95,7 @@ class _Usual:
         self.gaps = np.linalg.norm(offsets[..., 0], axis=2)
         known = np.array([example.known for example in examples])
         typical = np.nanmedian(np.where(known, self.gaps, np.nan), axis=0) + 1e-9
-        self.oddness = np.where(known & (self.gaps > LEAST_GAP / 2), self.gaps / typical, 0)
+        self.oddness = np.where(known & (self.gaps > SETTINGS.least_gap / 2), self.gaps / typical, 0)
 
     def _deviations(self, shapes: Array) -> Array:
         return np.reshape(align(shapes, self.shape.mean) - self.shape.mean, (len(shapes), -1))
@@ -100,7 +112,7 @@ class _Usual:
         pairs = [(i, j) for i, j in pairs if example.known[i]]
         before = self._distances(n, self.deviations[n : n + 1])[0]
         after = self._distances(n, self._deviations(np.array(list(_exchanged(example.points, pairs)))))
-        if after.min() > EXPLAINED * before or after.min() > self._without(n, before):
+        if after.min() > SETTINGS.explained * before or after.min() > self._without(n, before):
             return None
         return _swapped(example, *pairs[after.argmin()])
 
@@ -114,7 +126,7 @@ class _Usual:
     def stray(self, n: int) -> Suspect | None:
         """A point that no shape like the others has."""
         example, worst = self.examples[n], int(self.oddness[n].argmax())
-        if self.oddness[n, worst] < VERY_ODD or self.gaps[n, worst] < LEAST_GAP:
+        if self.oddness[n, worst] < SETTINGS.very_odd or self.gaps[n, worst] < SETTINGS.least_gap:
             return None
         return Suspect(example.index, (worst,), "far", float(self.gaps[n, worst]) * self.shape.size(example.points))
 
@@ -126,17 +138,13 @@ def _exchanged(points: Array, pairs: list[tuple[int, int]]) -> Iterator[Array]:
         yield copy
 
 
-def _left_for_right(shape: ShapeModel, example: Example) -> Suspect | None:
+def _left_for_right(shape: ShapeModel, example: Example, partners: Array) -> Suspect | None:
     """For a label of a symmetric object that is the mirror image of the others, the exchanged pair farthest apart."""
-    reflection = example.points * (-1, 1)
-    if misfit(reflection, shape.mean) > EXPLAINED * misfit(example.points, shape.mean):
-        return None
-    partners = min(pairings(shape.mean), key=lambda each: misfit(example.points[each], shape.mean), default=None)
-    if partners is None:
+    if misfit(example.points * REFLECT, shape.mean) >= SETTINGS.explained * misfit(example.points, shape.mean):
         return None
     gaps = np.linalg.norm(example.points[partners] - example.points, axis=1)
     i = int(gaps.argmax())
-    return _swapped(example, i, int(partners[i]))
+    return _swapped(example, i, int(partners[i])) if gaps[i] else None
 
 
 def _swapped(example: Example, i: int, j: int) -> Suspect:
@@ -144,19 +152,22 @@ def _swapped(example: Example, i: int, j: int) -> Suspect:
     return Suspect(example.index, (min(i, j), max(i, j)), "swapped", pixels)
 
 
-def _against_image(fitter: Model, model: Model, example: Example, odd: bool) -> Suspect | None:
-    """The points that a confident fit by `fitter` puts elsewhere."""
-    factor, shift = fitter.shape.pose(example.points)
-    estimate = fitter.refine(example.pyramid, as_points(factor * as_complex(fitter.shape.mean) + shift))
-    confidence, _, radius, _ = model.verifier.assess(fitter.shape, fitter.appearance, example.pyramid, estimate)
+def _against_image(trial: Trial, verifier: Verifier, odd: bool) -> Suspect | None:
+    """The points that a confident fit puts elsewhere, though it starts from the label's own pose."""
+    example, draft = trial.example, trial.model
+    if not (trial.gaps > SETTINGS.least_gap).any():
+        return None
+    factor, shift = draft.shape.pose(example.points)
+    estimate = draft.refine(example.pyramid, as_points(factor * as_complex(draft.shape.mean) + shift))
+    confidence, _, radius, _ = verifier.assess(draft.shape, draft.appearance, example.pyramid, estimate)
     between = abs(as_complex(example.points)[:, None] - as_complex(estimate.points))
-    gaps = between.diagonal() * example.known
-    far = gaps > np.maximum((ODD_RADII if odd else USUAL_RADII) * radius, LEAST_GAP * abs(factor))
-    if confidence < SURE or not far.any():
+    gaps, radii = between.diagonal() * example.known, SETTINGS.odd_radii if odd else SETTINGS.usual_radii
+    far = gaps > np.maximum(radii * radius, SETTINGS.least_gap * trial.size)
+    if confidence < SETTINGS.sure or not far.any():
         return None
     i = int((gaps * far).argmax())
     crossed = between[i] + between[:, i]
     j = int(crossed.argmin())
-    if far[j] and crossed[j] < EXPLAINED * (gaps[i] + gaps[j]):
+    if far[j] and crossed[j] < SETTINGS.explained * (gaps[i] + gaps[j]):
         return _swapped(example, i, j)
     return Suspect(example.index, tuple(np.flatnonzero(far).tolist()), "far", float(gaps[i]))

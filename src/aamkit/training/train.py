@@ -1,43 +1,51 @@
 """Training a model."""
 
-import json
 import warnings
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from numbers import Integral
+from typing import Any, TypeAlias
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from aamkit.appearance.combined import train_combined
 from aamkit.appearance.example import Example
-from aamkit.appearance.model import Texture, thinned, train_appearance
-from aamkit.core.errors import AamkitWarning, LabelError
-from aamkit.core.labels import Labels, listed
+from aamkit.appearance.model import AppearanceModel, Texture, train_appearance
+from aamkit.core.errors import AamkitWarning, OptionError
+from aamkit.core.labels import Labels
 from aamkit.core.summary import Summary
 from aamkit.core.threads import cores
 from aamkit.core.types import Array, Progress
+from aamkit.finding.choice import learn_choice
+from aamkit.finding.finder import Finder
 from aamkit.finding.learning import train_finder
 from aamkit.finding.verifier import Verifier
-from aamkit.fitters import METHODS, MethodName
+from aamkit.fitters import METHODS, AnyFitter, MethodName
 from aamkit.fitters.protocol import MANY_LANDMARKS, START_REACH, Fitter, Preset, TrainingSet
 from aamkit.model import Model
 from aamkit.shape.model import ShapeModel, train_shape
-from aamkit.shape.procrustes import similarity
-from aamkit.shape.structure import train_structure
-from aamkit.shape.symmetry import reflected
-from aamkit.training import heldout
-from aamkit.training.calibration import calibrate
-from aamkit.training.examples import load_examples, symmetric_partners
-from aamkit.training.options import check_options, method_options
+from aamkit.shape.shrinkage import learn_shrinkage
+from aamkit.shape.structure import Structure, train_structure
+from aamkit.training.confidence import learn_confidence
+from aamkit.training.examples import ROTATION_MARGIN, Dataset, prepare
+from aamkit.training.heldout import Fold, folds_of, tune
+from aamkit.training.lookalikes import with_lookalikes
+from aamkit.training.options import Recipe, check_number, method_options
+from aamkit.training.progress import Steps
 from aamkit.training.suspects import suspects
+from aamkit.training.trials import Trial, Trials, run_trials
+from aamkit.training.uncertainty import for_final, learn_likelihood, learn_radii
 
 # The columns of the shape prior's basis. Dense outlines get twice as many.
 RANKS: dict[Preset, int] = {"fast": 32, "default": 64, "accurate": 96}
-# Degrees added to the widest turn that the labels show. Past the second, an object is taken to face any way.
-ROTATION_MARGIN, ANY_WAY = 15.0, 120.0
-# Where the steps of training end, as shares of the whole.
-LOADED, DRAFTED, TRAINED = 0.1, 0.4, 0.95
+# A draft is trained on this share of the views and starts that the final fitter gets.
+DRAFT_EFFORT = 0.25
+# An earlier model's calibration suits a new one whose mean shape is this near, as a share of the size.
+SAME_MEAN = 0.05
+
+Parts: TypeAlias = tuple[AppearanceModel, AnyFitter]
 
 
 def train(
@@ -50,13 +58,17 @@ def train(
     texture: Texture = "normalised",
     wavelet_ratio: float | None = None,
     shape3d: bool = False,
+    flip_depth: bool = False,
     groups: Sequence[Hashable] | None = None,
+    like: Model | None = None,
     seed: int = 0,
     jobs: int | None = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> Model:
     """Learn a model from labelled images.
+
+    Labels that are wrong as a whole are left out. `model.summary` names them, and has the held-out error.
 
     Args:
         labels: Images without points are passed over.
@@ -67,127 +79,210 @@ def train(
         texture: What the appearance model sees: "normalised", "intensity", "rgb" or "gradient".
         wavelet_ratio: Hold the texture modes in one of this many wavelet coefficients.
         shape3d: Learn a 3D shape too, which constrains fits and gives them a pose.
-        groups: The subject of each label, so that subjects are held out whole. By default, runs of neighbours are.
+        flip_depth: Take the middle of that shape to be farther away than its rim, as for a bowl.
+        groups: The subject of each label, so that subjects are held out whole. By default, near-duplicates and runs of
+            neighbours are.
+        like: A model of nearly the same labels, with the same method and preset. Its settings and calibration are
+            taken over in place of the held-out pass, which saves about half the time. One that differs is ignored.
         seed: The same labels, options and seed give the same model.
         jobs: Threads to use. By default, one for each core.
-        progress: Called with what is being done and the share that is finished.
+        progress: Called, from any of those threads, with what is being done and the share that is finished. It may
+            raise an exception to stop the training.
         **options: The method's own options.
+
+    Example:
+        >>> small = aamkit.train(labels[:8], preset="fast")
+        >>> small.summary.held_out, small.fit(labels[9].image).found
+        (8, True)
     """
-    recipe = {"method": method, "preset": preset, "rotation": rotation, "mirror": mirror, "texture": texture}
-    recipe |= {"wavelet_ratio": wavelet_ratio, "shape3d": shape3d, "seed": seed}
-    check_options(labels, jobs=jobs, **recipe)
-    settings, jobs = method_options(method, options), jobs or cores()
-
-    def stage(what: str, start: float, end: float) -> Callable[[float], None]:
-        def report(share: float) -> None:
-            if progress:
-                progress(what, start + share * (end - start))
-
-        report(0.0)
-        return report
-
-    usable = _usable(labels)
-    subjects = None if groups is None else heldout.number_groups(labels, groups)[usable].tolist()
-    numbers = heldout.number_groups(labels[usable], subjects)
+    if not isinstance(labels, Labels):
+        raise OptionError(
+            f"a {type(labels).__name__} is not labels: give what read_labels or Labels.from_arrays returns"
+        )
+    recipe = Recipe(
+        method=method,
+        preset=preset,
+        rotation=rotation,
+        mirror=mirror,
+        texture=texture,
+        wavelet_ratio=wavelet_ratio,
+        shape3d=shape3d,
+        flip_depth=flip_depth,
+        seed=seed,
+        options=options,
+    )
+    steps = Steps(progress, cores() if jobs is None else jobs)
+    check_number("jobs", steps.jobs, Integral, low=1, high=1024)
     # BLAS on one thread gives the same model on any number of cores, and leaves them to our own threads.
     with threadpool_limits(1):
-        examples, partners, mixed = _prepare(
-            labels[usable], numbers, mirror, texture == "rgb", jobs, stage("Reading images", 0, LOADED)
-        )
-
-        def doubled(some: list[Example]) -> list[Example]:
-            return some if partners is None else some + [example.mirrored(partners) for example in some]
-
-        everything, mirror = doubled(examples), mixed if mirror is None else bool(mirror)
-        shapes = np.array([example.points for example in everything])
-        rank = RANKS[preset] * (1 + (len(labels.names) > MANY_LANDMARKS))
-        shape = train_shape(shapes, rank)
-        structure = (
-            train_structure(np.where([e.known[:, None] for e in everything], shapes, np.nan)) if shape3d else None
-        )
-        rotation = _rotation_of(shape, shapes) if rotation is None else float(rotation)
-        turn = min(max(rotation, ROTATION_MARGIN), START_REACH)
-        finder = train_finder(everything, shape, rotation, mirror, seed, preset)
-        summary = Summary(
-            len(examples), symmetric=partners is not None, recipe=json.dumps(recipe | options, default=np.generic.item)
-        )
-
-        def build(some: list[Example], draft: bool, tuned: Fitter | None, report: Callable[[float], None]) -> Model:
-            own = train_shape(np.array([example.points for example in some]), rank) if draft else shape
-            appearance = train_appearance(some, own, texture, wavelet_ratio)
-            training = TrainingSet(
-                some, own, appearance, labels.edges, turn, preset, seed, 0.4 if draft else 1.0, tuned, jobs, report
-            )
-            return Model(
-                names=labels.names,
-                edges=labels.edges,
-                shape=own,
-                appearance=appearance,
-                combined=train_combined(some, own, appearance),
-                fitter=METHODS[method].train(training, settings),
-                finder=finder,
-                verifier=Verifier.cautious(finder),
-                structure=structure,
-                rotation=rotation,
-                mirror=mirror,
-                method=method,
-                preset=preset,
-                summary=summary,
-            )
-
-        folds, parts = [], heldout.parts_to_hold(numbers)
-        marks = np.linspace(LOADED, DRAFTED, len(parts) + 1)
-        for i, held in enumerate(parts):
-            kept = doubled([example for example in examples if not held[example.index]])
-            draft = build(kept, True, None, stage("Holding images out", marks[i], marks[i + 1]))
-            folds.append((draft, thinned([example for example in examples if held[example.index]], heldout.MOST_HELD)))
-        folds = heldout.tune(folds, turn, seed) if folds else []
-        model = build(everything, False, folds[0][0].fitter if folds else None, stage("Training", DRAFTED, TRAINED))
-
-        stage("Calibrating", TRAINED, 1.0)
-        if folds:
-            error, size = heldout.errors(folds, [draft.fitter for draft, _ in folds], turn, seed)
-            summary = replace(summary, held_out=len(error), error=error.mean(), relative_error=(error / size).mean())
-            model = replace(model, verifier=calibrate(folds, seed))
+        data = prepare(labels, recipe, groups, steps.jobs, steps.begin("Reading images", 0.1))
+        trainer, held = _Trainer(data, recipe, steps), folds_of(np.array([each.group for each in data.examples]))
+        if like is not None and trainer.suits(like):
+            model = trainer.without_holding_out(like)
+        elif held:
+            model = trainer.holding_out(held)
         else:
             message = "too few images to hold any out: confidence and radius are cautious guesses, not calibrated"
             warnings.warn(message, AamkitWarning, stacklevel=2)
-        doubts = tuple(replace(each, index=int(usable[each.index])) for each in suspects(folds, model, examples))
-        stage("Done", 1.0, 1.0)
-        return replace(model, summary=replace(summary, suspects=doubts))
+            model = trainer.without_holding_out(None)
+        steps.begin("Looking for other objects", 0.05)
+        model = with_lookalikes(model, data, seed, steps.jobs)
+        if len(data.labels) > 1:
+            model = replace(model, choice=learn_choice(data.labels, model.find))
+    steps.finish()
+    return model
 
 
-def _usable(labels: Labels) -> Array:
-    """The indices of the labels with two different points or more. Labels that cannot be trained on are refused."""
-    points = labels.points
-    usable = (np.fmax.reduce(points, 1, initial=-np.inf) > np.fmin.reduce(points, 1, initial=np.inf)).any(1)
-    if not usable.any():
-        raise LabelError("no image has two different points: label at least one image, with two landmarks or more")
-    if left_out := [labels.titles[i] for i in np.flatnonzero(~usable).tolist() if not labels[i].empty]:
-        warnings.warn(f"passing over labels with a single point: {listed(left_out)}", AamkitWarning, stacklevel=3)
-    if unseen := [labels.names[i] for i in np.flatnonzero(np.isnan(points[usable, :, 0]).all(0))]:
-        raise LabelError(f"no image has the landmarks {listed(unseen)}: label them in some images, or remove them")
-    labels[usable].require_images()
-    labels[usable].require_pixels()
-    return np.flatnonzero(usable)
+@dataclass(frozen=True, eq=False)
+class _Trainer:
+    """The steps that make a model of a dataset."""
 
+    data: Dataset
+    recipe: Recipe
+    steps: Steps
 
-def _prepare(
-    labels: Labels, groups: Array, mirror: bool | None, colour: bool, jobs: int, report: Callable[[float], None]
-) -> tuple[list[Example], Array | None, bool]:
-    """The examples, all of one hand; each landmark's counterpart if they are symmetric; whether hands were mixed."""
-    flips = reflected(labels.points) & (mirror is not False)
-    shapes = labels.points * np.where(flips[:, None, None], (-1, 1), 1)
-    shape = train_shape(shapes)
-    examples = load_examples(labels, np.array([shape.complete(s) for s in shapes]), flips, groups, colour, jobs, report)
-    partners = symmetric_partners(examples, shape)
-    if partners is not None and flips.any() and mirror is None:
-        # A symmetric object has no other hand: such labels have left and right exchanged, and are named as suspects.
-        return [example.mirrored() if flips[example.index] else example for example in examples], partners, False
-    return examples, partners, bool(flips.any())
+    def holding_out(self, held: list[Array]) -> Model:
+        """Train a draft without each of these sets of examples, and the final fitter with their best settings."""
+        examples, seed = self.data.examples, self.recipe.seed
+        seen = [[example for example in examples if not mask[example.index]] for mask in held]
+        *drafts, finder = self.steps.together([*(partial(self.draft, some, len(held)) for some in seen), self.finder])
+        folds = [
+            Fold(self.model(parts, finder), [example for example in examples if mask[example.index]], some)
+            for parts, mask, some in zip(drafts, held, seen, strict=True)
+        ]
+        folds = tune(folds, self.turn, seed, self.steps.jobs)
+        tasks = partial(self.final, folds[0].draft.fitter), partial(self.calibrate, folds)
+        parts, (trials, verifier) = self.steps.together(tasks)
+        model = self.model(parts, finder)
+        fits = [(trial.model.shape, trial.estimate.points, trial.label) for trial in trials.once]
+        return replace(
+            model,
+            summary=self.summary(model.summary, trials.once, verifier),
+            verifier=replace(verifier, radii=for_final(verifier.radii, folds, model, seed)),
+            shrinkage=learn_shrinkage(self.shape, fits),
+        )
 
+    def without_holding_out(self, like: Model | None) -> Model:
+        """A model with the settings and the calibration of an earlier one, or with cautious guesses."""
+        parts, finder = self.steps.together([partial(self.final, like.fitter if like else None), self.finder])
+        model = self.model(parts, finder)
+        if like is None:
+            return model
+        return replace(model, verifier=replace(like.verifier, finder=finder, lookalikes=None), shrinkage=like.shrinkage)
 
-def _rotation_of(shape: ShapeModel, shapes: Array) -> float:
-    """The range of rotation that the shapes show, a rare one aside, with a margin."""
-    widest = np.quantile(abs(np.angle(similarity(shape.mean, shapes)[0], deg=True)), 0.98) + ROTATION_MARGIN
-    return 180.0 if widest > ANY_WAY else float(round(widest))
+    def suits(self, like: Model) -> bool:
+        """Whether an earlier model's settings and calibration hold for this one."""
+        own = self.data.labels.names, self.recipe.method, self.recipe.preset, self.recipe.texture, True
+        same = own == (like.names, like.method, like.preset, like.appearance.texture, like.verifier.calibrated)
+        return same and bool(np.linalg.norm(like.shape.mean - self.shape.mean, axis=1).mean() < SAME_MEAN)
+
+    def finder(self) -> Finder:
+        """The one finder, which the drafts share."""
+        report, data, recipe = self.steps.begin("Learning to find", 0.1), self.data, self.recipe
+        examples = data.doubled(data.examples)
+        finder = train_finder(
+            examples, self.shape, self.rotation, self.mirror, recipe.seed, recipe.preset, data.negatives
+        )
+        report(1.0)
+        return finder
+
+    def draft(self, examples: list[Example], count: int) -> Parts:
+        """The parts of one of so many drafts."""
+        examples = self.data.doubled(examples)
+        training = self.training_set(examples, self.shape_of(examples), "Holding images out", 0.3 / count)
+        return self.fitter(replace(training, effort=DRAFT_EFFORT, jobs=max(self.steps.jobs // count, 1)))
+
+    def final(self, tuned: Fitter | None) -> Parts:
+        """The parts of the final model."""
+        training = self.training_set(self.data.doubled(self.data.examples), self.shape, "Training", 0.45)
+        return self.fitter(replace(training, tuned=tuned, jobs=self.steps.jobs))
+
+    def calibrate(self, folds: list[Fold]) -> tuple[Trials, Verifier]:
+        """The drafts' held-out fits, and the verifier that they teach."""
+        trials = run_trials(folds, self.recipe.seed)
+        radii = learn_radii(trials)
+        likelihood = learn_likelihood(trials, radii)
+        return trials, replace(learn_confidence(trials), radii=radii, likelihood=likelihood)
+
+    def summary(self, summary: Summary, trials: list[Trial], verifier: Verifier) -> Summary:
+        """A summary with the error of these held-out fits, and with the labels that they speak against."""
+        pixels = np.array([np.nanmean(trial.gaps) * trial.size for trial in trials])
+        sizes = [self.shape.size(trial.example.points) for trial in trials]
+        doubtful = suspects(trials, verifier, self.shape, self.data.partners)
+        return replace(
+            summary,
+            held_out=len(trials),
+            error=float(pixels.mean()),
+            relative_error=float((pixels / sizes).mean()),
+            suspects=(*summary.suspects, *(replace(s, index=int(self.data.positions[s.index])) for s in doubtful)),
+        )
+
+    def training_set(self, examples: list[Example], shape: ShapeModel, what: str, weight: float) -> TrainingSet:
+        """What a fitter is trained from, in a step that is this share of the whole."""
+        recipe, report = self.recipe, self.steps.begin(what, weight)
+        appearance = train_appearance(examples, shape, recipe.texture, recipe.wavelet_ratio)
+        edges = self.data.labels.edges
+        return TrainingSet(examples, shape, appearance, edges, self.turn, recipe.preset, recipe.seed, progress=report)
+
+    def fitter(self, training: TrainingSet) -> Parts:
+        """The appearance model of a training set, and the fitter trained on it."""
+        method = self.recipe.method
+        return training.appearance, METHODS[method].train(training, method_options(method, self.recipe.options))
+
+    def model(self, parts: Parts, finder: Finder) -> Model:
+        """A model that is not yet calibrated."""
+        data, recipe, (appearance, fitter) = self.data, self.recipe, parts
+        summary = Summary(
+            len(data.examples),
+            symmetric=data.partners is not None,
+            recipe=recipe.to_json(),
+            suspects=tuple(data.wrong),
+            coverage=data.coverage,
+        )
+        return Model(
+            names=data.labels.names,
+            edges=data.labels.edges,
+            curves=data.labels.curves,
+            shape=fitter.shape,
+            appearance=appearance,
+            combined=train_combined(data.doubled(data.examples), fitter.shape, appearance),
+            fitter=fitter,
+            finder=finder,
+            verifier=Verifier.cautious(finder),
+            structure=self.structure,
+            rotation=self.rotation,
+            mirror=self.mirror,
+            method=recipe.method,
+            preset=recipe.preset,
+            summary=summary,
+        )
+
+    def shape_of(self, examples: list[Example]) -> ShapeModel:
+        """The shape model of some examples."""
+        rank = RANKS.get(self.recipe.preset, RANKS["default"]) * (1 + (len(self.data.labels.names) > MANY_LANDMARKS))
+        return train_shape(self.data.shapes(examples), rank)
+
+    @cached_property
+    def shape(self) -> ShapeModel:
+        return self.shape_of(self.data.doubled(self.data.examples))
+
+    @cached_property
+    def structure(self) -> Structure | None:
+        if not self.recipe.shape3d:
+            return None
+        examples = self.data.doubled(self.data.examples)
+        solid = train_structure(np.where([e.known[:, None] for e in examples], self.data.shapes(examples), np.nan))
+        return solid.flipped() if self.recipe.flip_depth else solid
+
+    @property
+    def rotation(self) -> float:
+        return self.data.rotation if self.recipe.rotation is None else float(self.recipe.rotation)
+
+    @property
+    def mirror(self) -> bool:
+        return self.data.mixed if self.recipe.mirror is None else bool(self.recipe.mirror)
+
+    @property
+    def turn(self) -> float:
+        """The degrees either way by which an object may be turned from its start."""
+        return min(max(self.rotation, ROTATION_MARGIN), START_REACH)
