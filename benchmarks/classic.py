@@ -1,4 +1,4 @@
-"""The AAM's speed against its peers, and FTSM on the kinds of object that it was published for."""
+"""The AAM's speed against its peers, and the classic methods in clutter."""
 
 import time
 import warnings
@@ -14,20 +14,28 @@ REPEATS = 5
 
 
 def measure() -> Rows:
-    yield from _ftsm()
+    yield from _clutter()
     yield from _one_person()
     yield from _unseen_faces()
 
 
-def _ftsm() -> Rows:
-    sets = {
-        "drawn walkers": (draw_walkers(150), draw_walkers(200, seed=1), {"texture_modes": 20, "shape_modes": 15}),
-        "drawn heads turned up to 60 degrees": (draw_heads(100, turn=60), draw_heads(200, seed=1, turn=60), {}),
-    }
-    for name, (train, test, options) in sets.items():
-        scores = aamkit.evaluate(aamkit.train(train, method="ftsm", **options), test)
-        for grade in ("good", "fair", "misaligned"):
-            yield f"ftsm, {name}: {grade} fits", 100 * scores.share(grade), "%"
+def _clutter() -> Rows:
+    train, test = draw_walkers(156), draw_walkers(100, seed=1)
+    shape = aamkit.train_shape(train.points)
+    starts = np.array([shape.place(label.box) for label in test])
+    gaps = np.linalg.norm(starts - test.points, axis=2).mean(1) / np.ptp(test.points, axis=1).max(1)
+    yield "drawn walkers, the start: mean error", 100 * gaps.mean(), "% of size"
+    for method in ("asm", "aam", "regression", "ftsm"):
+        yield from _graded(f"drawn walkers, {method}", aamkit.train(train, method=method), test)
+    turned = aamkit.train(draw_heads(100, turn=60), method="ftsm")
+    yield from _graded("drawn heads turned up to 60 degrees, ftsm", turned, draw_heads(100, seed=1, turn=60))
+
+
+def _graded(title: str, model: aamkit.Model, test: aamkit.Labels) -> Rows:
+    points = np.array([model.fit(label.image, box=label.box).points for label in test])
+    gaps = np.linalg.norm(points - test.points, axis=2) / np.ptp(test.points, axis=1).max(1, keepdims=True)
+    yield f"{title}: mean error", 100 * gaps.mean(), "% of size"
+    yield f"{title}: good fits", 100 * np.mean((gaps > 0.1).mean(1) <= 2 / 24), "%"
 
 
 def _one_person() -> Rows:

@@ -120,3 +120,12 @@ def test_likelihood_tells_two_classes_of_shape_apart():
     models = [train_shape(shapes[:20]) for shapes in classes]
     for truth, shapes in enumerate(classes):
         assert all(np.argmax([model.log_likelihood(shape) for model in models]) == truth for shape in shapes[20:])
+
+
+def test_updating_one_texture_at_a_time_comes_near_to_training_on_all(examples, shape):
+    whole, model = (train_appearance(some, shape) for some in (examples[:8], examples[:1]))
+    for count, example in enumerate(examples[1:8], 2):
+        model = model.updated(model.sample(example.pyramid, example.points).texture, 1 / count)
+    np.testing.assert_allclose(model.basis @ model.basis.T, np.eye(len(model.basis)), atol=1e-3)
+    texture = whole.sample(examples[3].pyramid, examples[3].points).texture
+    assert len(model.modes) == len(whole.modes) and model.explain(texture)[1].std() < 0.1 * texture.std()

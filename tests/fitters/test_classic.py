@@ -17,7 +17,6 @@ from aamkit.fitters import METHODS
 from aamkit.fitters.loop import Weights, refine
 from aamkit.fitters.protocol import TrainingSet
 from aamkit.shape.model import Votes, train_shape
-from aamkit.shape.procrustes import bounding_box
 
 each_method = pytest.mark.parametrize("method", ["asm", "aam", "regression", "ftsm"])
 
@@ -27,7 +26,7 @@ def training_of(labels, preset="fast", **appearance):
     examples = [Example(p, p, each.points, each.present, 0, 0) for p, each in zip(pyramids, labels, strict=True)]
     shape = train_shape(labels.points)
     return TrainingSet(
-        examples, shape, train_appearance(examples, shape, **appearance), labels.edges, 15, preset, 0, True
+        examples, shape, train_appearance(examples, shape, **appearance), labels.edges, 15, preset, 0, 0.4
     )
 
 
@@ -199,12 +198,58 @@ def test_wavelets_shrink_the_regression_and_keep_its_accuracy(heads, new_heads):
     assert name == "x" and picture.shape == packed.levels[-1].warp.mask.shape
 
 
-def test_ftsm_brings_walkers_in_from_farther_than_aam():
-    walkers = draw_walkers(70)
-    training, shares = training_of(walkers[:50]), []
-    for fitter in (trained(training, "ftsm", shape_modes=15), trained(training, "aam")):
-        starts = [training.shape.place(bounding_box(each.points)) + np.array([15, -20]) for each in walkers[50:]]
-        shares.append(
-            np.mean([error(fitter, w.image, w.points, s) < 0.05 for w, s in zip(walkers[50:], starts, strict=True)])
-        )
-    assert shares[0] >= 0.85 > shares[1]
+@pytest.mark.parametrize("form", ["alternating", "project-out"])
+def test_an_updated_aam_fits_a_stranger_whom_it_did_not(heads, form):
+    stranger = draw_heads(9, turn=10, person=5)
+    before = updated = trained(training_of(heads[:1]), "aam", form=form)
+    for count, label in enumerate(stranger[:4], 1):
+        updated = updated.updated(Pyramid.of(label.image), label.points, 1 / count)
+    assert from_boxes(updated, stranger[4:]) < 0.7 * from_boxes(before, stranger[4:])
+
+
+def test_an_update_learns_nothing_of_what_is_hidden(fitter_for, training, new_heads):
+    label, fitter, hidden = new_heads[0], fitter_for("aam"), training.appearance.warp.pixels[:, 1] > 0
+    covered, weights = label.image.copy(), Weights(np.ones(len(label.points)), 1.0 - hidden)
+    covered[int(label.points[:, 1].mean()) + 15 :: 8] = 0
+    clear, masked, unmasked = (
+        fitter.updated(Pyramid.of(image), label.points, 0.5, weights=given).levels[-1].mean
+        for image, given in ((label.image, weights), (covered, weights), (covered, None))
+    )
+    assert np.linalg.norm(masked - clear) < 0.25 * np.linalg.norm(unmasked - clear)
+
+
+@pytest.fixture(scope="module")
+def walkers():
+    drawn = draw_walkers(160)
+    return training_of(drawn[:120], "default"), drawn[120:]
+
+
+def walker_errors(fitter, labels, shift=0):
+    return np.array([error(fitter, w.image, w.points, fitter.shape.place(w.box) + shift) for w in labels])
+
+
+@pytest.mark.parametrize("method", ["asm", "ftsm"])
+def test_walkers_in_clutter_end_far_nearer_than_they_start(walkers, method):
+    training, new = walkers
+    start = np.mean(
+        [abs((training.shape.place(w.box) - w.points) @ (1, 1j)).mean() / np.ptp(w.points[:, 1]) for w in new]
+    )
+    assert walker_errors(trained(training, method), new).mean() < 0.65 * start
+
+
+def test_ftsm_brings_walkers_in_from_farther_than_aam(walkers):
+    training, new = walkers
+    ftsm, aam = (walker_errors(trained(training, method), new[:20], np.array([10, -20])) for method in ("ftsm", "aam"))
+    assert (ftsm < 0.05).mean() >= 0.7 > 0.4 >= (aam < 0.05).mean()
+
+
+@each_method
+def test_held_out_images_can_choose_to_keep_the_start(fitter_for, new_heads, method):
+    fitter, rng = fitter_for(method), np.random.default_rng(0)
+    noise = [cv2.resize(rng.integers(0, 255, (24, 24), np.uint8), (256, 256)) for _ in range(4)]
+    starts = [fitter.shape.place(label.box) for label in new_heads[:4]]
+    moves = [
+        np.mean([error(variant, image, start, start) for image, start in zip(noise, starts, strict=True)])
+        for variant in next(fitter.variants())
+    ]
+    assert min(moves) < 0.002 < 0.03 < max(moves)

@@ -33,6 +33,13 @@ class CombinedModel:
         texture_modes: (C, M) its appearance parameters.
         weight: Times this, shape parameters vary as much as appearance parameters, and the modes are orthonormal.
         variances: (C,) of each combined parameter.
+
+    After Cootes, Edwards and Taylor (2001).
+
+    Example:
+        >>> picture, points = model.combined.render(model.combined.random(np.random.default_rng(0)), 64)
+        >>> picture.shape
+        (64, 64, 4)
     """
 
     shape: ShapeModel

@@ -74,6 +74,13 @@ class AppearanceModel:
         variances: (LIGHTS + M,) of each parameter.
         noise: Float32 (P,), the variance that the basis is expected to leave in each pixel of a new image.
         wavelets: The compression, if any.
+
+    After Cootes, Edwards and Taylor (2001), with lighting kept apart from the learned modes.
+
+    Example:
+        >>> parameters = model.appearance.random(np.random.default_rng(0))
+        >>> model.appearance.render(parameters, labels[0].points, (256, 256)).shape
+        (256, 256, 4)
     """
 
     warp: Warp

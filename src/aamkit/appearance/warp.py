@@ -80,9 +80,9 @@ class Warp:
             keys, entries = np.unique(pixels // WIDTH * count + self.corners[pixels, sides], return_inverse=True)
             weights = np.zeros((len(keys), WIDTH), np.float32)
             np.add.at(weights, (entries, pixels % WIDTH), self.weights[pixels, sides])
-        starts, landmarks = np.searchsorted(keys // count, np.arange(blocks + 1)), keys % count
-        entries = starts.astype(np.int32), landmarks.astype(np.uint32), np.ascontiguousarray(weights)
-        return self.mean, *entries, self.offsets, float(self.step)
+        starts = np.searchsorted(keys // count, np.arange(blocks + 1)).astype(np.int32)
+        landmarks = (keys % count).astype(np.uint32)
+        return self.mean, starts, landmarks, np.ascontiguousarray(weights), self.offsets, float(self.step)
 
     @cached_property
     def _canvas(self) -> Array:

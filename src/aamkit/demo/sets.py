@@ -22,6 +22,11 @@ def draw_portraits(
         turn: The greatest yaw either way, in degrees. Pitch and roll reach half of it, up to 15 and 12 degrees.
         size: The side of each picture in pixels.
         person: Draw only the one person with this number, as `draw_video` does.
+
+    Example:
+        >>> from aamkit.demo import draw_portraits
+        >>> draw_portraits(1, size=64)[0].image.shape
+        (64, 64, 3)
     """
     sitter = None if person is None else Person.random(np.random.default_rng(person))
     reach = np.minimum(turn * np.array([1, 0.5, 0.5]), (turn, GREATEST_PITCH, GREATEST_ROLL))
@@ -38,7 +43,13 @@ def draw_portraits(
 
 
 def draw_heads(count: int, seed: int = 0, turn: float = 30, size: int = 256, person: int | None = None) -> Labels:
-    """The pictures of `draw_portraits` as labels: RGB arrays, 36 named landmarks, outlines and loose boxes."""
+    """The pictures of `draw_portraits` as labels: RGB arrays, 36 named landmarks, outlines and loose boxes.
+
+    Example:
+        >>> from aamkit.demo import draw_heads
+        >>> draw_heads(2).points.shape
+        (2, 36, 2)
+    """
     rng = np.random.default_rng(seed)
     portraits = draw_portraits(count, seed, turn, size, person)
     items = (Label(each.image, each.points.copy(), loose_box(each.points, rng)) for each in portraits)

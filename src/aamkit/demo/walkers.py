@@ -21,6 +21,11 @@ def draw_walkers(count: int, seed: int = 0) -> Labels:
     """Walkers in a street: RGB arrays 64 wide and 128 high, a closed outline of 24 points, and loose boxes.
 
     They are seen from the front or the side, in any clothes, before railings, shadows and other people.
+
+    Example:
+        >>> from aamkit.demo import draw_walkers
+        >>> draw_walkers(2).points.shape
+        (2, 24, 2)
     """
     items = []
     for index in range(count):
@@ -62,14 +67,14 @@ def _outline(rng: np.random.Generator) -> Array:
             (knee - 0.038 * build, 0.73 - raised / 2),
         ]
         sides.append(np.array(side) * (sign, 1))
-    outline = np.vstack([(nod, 0), sides[0], (0, rng.uniform(0.56, 0.68)), sides[1][::-1]]) - (0, 0.5)
+    outline: Array = np.vstack([(nod, 0), sides[0], (0, rng.uniform(0.56, 0.68)), sides[1][::-1]]) - (0, 0.5)
     outline[:, 0] -= (0.03 * heading + rng.normal(0, 0.03)) * outline[:, 1]
     return outline
 
 
 def _walker(image: Array, middle: Array, tall: float, rng: np.random.Generator) -> Array:
     """Draw one person, and give the outline."""
-    outline = middle + tall * _outline(rng)
+    outline: Array = middle + tall * _outline(rng)
 
     def at(*parts: str) -> Array:
         """These points of the right side, and then those of the left, going round."""

@@ -1,4 +1,8 @@
-"""The Active Shape Model of Cootes, Taylor, Cooper and Graham (1995)."""
+"""The Active Shape Model of Cootes, Taylor, Cooper and Graham (1995).
+
+Their Mahalanobis distance is replaced by a quadratic score that is learned against the places nearby. Where an edge
+is as often dark on light as light on dark, the mean profile is flat, and that distance is least where there is no edge.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -222,9 +226,10 @@ def _learn(training: TrainingSet, landmarks: Array, step: float, rng: np.random.
         terms[:, :, 0] = profiles
         for d in range(SETTINGS.bands):
             terms[:, :, 1 + d, : length - d] = profiles[..., : length - d] * profiles[..., d:]
-        form = -2 * _conditional_logit(terms.reshape(*terms.shape[:2], -1), right, count)
+        terms = terms.reshape(*terms.shape[:2], -1)
+        form = -2 * _conditional_logit(terms, right, count)
         # As a Mahalanobis distance would, the right place scores 1 for each sample of the profile on average.
-        bias.append(length - count @ (right @ terms.reshape(*terms.shape[:2], -1) @ form) / (count.sum() + 1e-9))
+        bias.append(length - count @ (right @ terms @ form) / (count.sum() + 1e-9))
         weights.append(form.reshape(-1, length))
     return np.array(weights), np.array(bias)
 

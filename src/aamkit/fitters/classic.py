@@ -19,8 +19,9 @@ from aamkit.fitters.protocol import TrainingSet
 from aamkit.shape.model import ShapeModel, Votes
 from aamkit.shape.procrustes import align, as_complex, as_points, bounding_box
 
-# What held-out images choose from. The tightest anchor all but keeps the start, for images that say nothing.
-STIFFNESSES, ANCHORS = (0.25, 0.5, 1.0, 2.0, 4.0), (None, 0.06, 0.025, 0.005)
+# What held-out images choose from. The last anchor holds at every level and keeps the start, so that no choice need end
+# worse than it began.
+STIFFNESSES, ANCHOR, FIRM_ANCHOR = (0.25, 0.5, 1.0, 2.0, 4.0), 0.06, 1e-4
 # A start this near to the mean shape, as a share of its size, is the mean shape.
 SHAPELESS = 0.005
 CLUSTERING_ROUNDS = 10
@@ -47,7 +48,7 @@ class SearchSettings:
     trial_iterations: int = 6
     trial_modes: int = 28
     finalists: int = 5
-    penalty: float = 0.05
+    penalty: float = 0.02
 
     def __post_init__(self) -> None:
         require(min(self.stiffness, self.trial_levels, self.trial_modes, self.finalists) > 0, "the search is void")
@@ -100,7 +101,8 @@ class ClassicFitter(ABC):
 
     def variants(self) -> Iterator[Iterator[Self]]:
         """See `Fitter`."""
-        yield (replace(self, search=replace(self.search, anchor=anchor)) for anchor in ANCHORS)
+        firm = replace(self.search, anchor=FIRM_ANCHOR, trial_levels=len(self.level_stages()), trial_iterations=1)
+        yield (replace(self, search=search) for search in (self.search, replace(self.search, anchor=ANCHOR), firm))
         yield (replace(self, search=replace(self.search, stiffness=stiffness)) for stiffness in STIFFNESSES)
 
 
@@ -139,9 +141,8 @@ class Trial(NamedTuple):
                 stage = self.fitter.level_stages()[level]
                 brief = replace(stage, iterations=min(stage.iterations, search.trial_iterations))
                 brief.run(context._replace(shape=self.fitter.trial_shape, steps=trail), Estimate(trail[-1].points))
-            trails = sorted(trails, key=lambda trail: self._cost(trail, starts[0]))[
-                : search.finalists if level else None
-            ]
+            trails.sort(key=lambda trail: self._cost(trail, starts[0]))
+            trails = trails[: search.finalists] if level else trails
         return trails[0][1:]
 
     def _cost(self, trail: list[Step], start: Array) -> float:
@@ -150,9 +151,10 @@ class Trial(NamedTuple):
         return cost * (1 + self.fitter.search.penalty * math.log1p(away))
 
 
-def tuned_search(training: TrainingSet, **untuned: int) -> SearchSettings:
+def tuned_search(training: TrainingSet, trial_levels: int = 2) -> SearchSettings:
     """The settings that held-out images chose, or else those to start from."""
-    return training.tuned.search if isinstance(training.tuned, ClassicFitter) else SearchSettings(**untuned)
+    tuned = training.tuned
+    return tuned.search if isinstance(tuned, ClassicFitter) else SearchSettings(trial_levels=trial_levels)
 
 
 def train_clusters(training: TrainingSet, most: int = 4, least_apart: float = 0.05) -> Array:

@@ -152,7 +152,7 @@ def train_ftsm(training: TrainingSet, options: FtsmOptions) -> FtsmFitter:
     return FtsmFitter(
         shape=shape if options.shape_modes is None else shape.truncated(options.shape_modes),
         clusters=train_clusters(training, most=8, least_apart=0.025),
-        search=tuned_search(training, trial_levels=3, trial_iterations=4),
+        search=tuned_search(training, trial_levels=3),
         levels=levels,
         patch=training.appearance.warp,
         features=tuple(train_features(examples, level.warp) for level in levels),

@@ -75,9 +75,9 @@ def train_levels(
 ) -> tuple[AppearanceModel, ...]:
     """An appearance model at each resolution, with the texture and the compression of the training set's own."""
     own, levels = training.appearance, []
+    ratio = len(own.mean) / len(own.wavelets.kept) if own.wavelets else None
     for each in resolutions:
-        ratio = own.wavelets and max(min(len(own.mean) / len(own.wavelets.kept), each.pixels / LEAST_COEFFICIENTS), 1)
-        levels.append(
-            train_appearance(training.examples, training.shape, own.texture, ratio, kind=kind, **asdict(each))
-        )
+        eased = ratio and max(min(ratio, each.pixels / LEAST_COEFFICIENTS), 1)
+        level = train_appearance(training.examples, training.shape, own.texture, eased, kind=kind, **asdict(each))
+        levels.append(level)
     return tuple(levels)

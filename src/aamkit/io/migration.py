@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from aamkit.core.checks import require
 from aamkit.core.types import Array
 
 Entries: TypeAlias = dict[str, Any]
@@ -28,7 +29,7 @@ KINDS = {
     "Finder": "finder",
     "FtsmFitter": "ftsm",
     "FtsmOptions": "ftsm options",
-    "Ladder": "appearance levels",
+    "Ladder": "(merged into its fitter)",
     "Logistic": "logistic",
     "Measure": "feature-texture measure",
     "Model": "model",
@@ -79,7 +80,8 @@ def _cascade(old: Entries) -> None:
 def _warp(old: Entries) -> None:
     """The weights were listed for each block of 16 pixels and each landmark that moves it."""
     starts, count = old.pop("starts"), len(old["mean"])
-    blocks = np.zeros((old.pop("offsets").shape[1] // 16, count, 16), np.float32)
+    require(old.pop("offsets").shape[1] == 16 * (len(starts) - 1) <= 10**8 / count, "a warp is of the wrong size")
+    blocks = np.zeros((len(starts) - 1, count, 16), np.float32)
     blocks[np.searchsorted(starts, np.arange(len(old["weights"])), "right") - 1, old.pop("landmarks")] = old["weights"]
     weights = blocks.mT.reshape(-1, count)
     old["corners"], old["weights"] = None, weights
