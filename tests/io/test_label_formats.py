@@ -159,6 +159,7 @@ def test_a_mistyped_name_is_not_a_new_landmark(tmp_path, text):
         "image,x1,y1,v1,x2,y2,v2\nw.jpg,10.5,20,1,44,55,0\n",
         "image,part,x,y,visibility\nw.jpg,a,10.5,20,1\nw.jpg,b,44,55,0\n",
         "image,x_0,x_1,y_0,y_1,X,Y,Z\nw.jpg,10.5,,20,,0.1,0.2,5\n",
+        "image,point,x,y,score\nw.jpg,a,10.5,20,good\nw.jpg,b,,,7\n",
         "image,max,may,box_x,box_y,box_w,box_h,x1_x,x1_y,y1_x,y1_y\nw.jpg,0,0,1,1,9,9,10.5,20,,\n",
     ],
 )

@@ -72,6 +72,8 @@ def test_coco_keeps_its_ids_categories_and_other_annotations(tmp_path, picture, 
     labels = read_labels(text("in.json", json.dumps(document)))
     write_labels(labels, tmp_path / "out.json")
     assert json.loads((tmp_path / "out.json").read_text()) == document
+    write_labels(replace(labels, items=(replace(labels[0], image=picture("crops/a.png")),)), tmp_path / "out.json")
+    assert read_labels(tmp_path / "out.json")[0].image == tmp_path / "crops/a.png"
     more = replace(labels, items=(labels[1], Label(picture("b.png"), labels[0].points)))
     write_labels(more, tmp_path / "more.json")
     written = json.loads((tmp_path / "more.json").read_text())["annotations"]

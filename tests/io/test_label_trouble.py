@@ -190,3 +190,8 @@ def test_a_folder_never_joins_whole_label_sets(tmp_path, text):
     text("train.csv", table("a.png", "b.png")), text("test.csv", table("c.png", "d.png"))
     with pytest.raises(LabelError, match="name the file"):
         read_labels(tmp_path)
+
+
+def test_a_specimen_s_name_may_look_like_a_frame_s(picture, text):
+    image = picture("photos/wing#12.png")
+    assert read_labels(text("a.csv", table("wing#12")))[0].image == image

@@ -118,9 +118,9 @@ def write(labels: Labels, path: Path) -> str:
 def _image(objects: list[Label], path: Path) -> Entry:
     """The image's entry. Beside the file that it came from, it keeps its name as that gave it."""
     image: Entry = {"id": None} | kept(objects, "coco", "image", {})
-    name = records.relative_image(objects[0], path)
-    if kept(objects, "coco", "folder") != path.parent.resolve() or Path(name).name != Path(image["file_name"]).name:
-        image["file_name"] = name
+    unmoved = "file_name" in image and objects[0].extra.get("located") == objects[0].image
+    if not (unmoved and kept(objects, "coco", "folder") == path.parent.resolve()):
+        image["file_name"] = records.relative_image(objects[0], path)
     if size := records.known_size(objects[0]):
         image |= {"width": int(size[0]), "height": int(size[1])}
     if objects[0].spacing:

@@ -2,19 +2,32 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from aamkit.core.errors import LabelError
 from aamkit.core.types import Array
-from aamkit.io.labels.cells import number
+from aamkit.io.labels.cells import Row, number
+from aamkit.io.labels.records import at
 from aamkit.io.labels.sheet import coordinate_columns
 
 # Headers, best first, in lower case and without spaces or punctuation.
 LANDMARK_HEADERS = ("landmark", "landmarkid", "lm", "point", "pointid", "keypoint", "bodypart", "part", "coordid")
 VISIBILITY = ("visibility", "visible", "vis", "v", "isvisible")
 LIKELIHOOD = ("likelihood", "score", "confidence", "conf")
+WORDS = {
+    "false": "0",
+    "no": "0",
+    "absent": "0",
+    "occluded": "1",
+    "hidden": "1",
+    "true": "2",
+    "yes": "2",
+    "visible": "2",
+}
 BOX = "(?:b?box|bb|boundingbox|rect|roi|crop|face|)"
 # The names that the two corners of a box have, besides min and max. Real landmarks may have them too.
 DOUBTFUL_CORNERS = [("1", "2"), ("0", "1"), ("topleft", "bottomright"), ("tl", "br"), ("start", "end")]
@@ -25,6 +38,13 @@ class BoxColumns(NamedTuple):
 
     columns: list[int]
     corners: bool
+
+
+class Marks(NamedTuple):
+    """A column for each landmark, and their (rows, L) values."""
+
+    columns: list[int]
+    values: Array
 
 
 def header_key(header: str) -> str:
@@ -62,14 +82,19 @@ def landmark_columns(header: list[str], fitted: bool) -> dict[str, tuple[int, in
     return {name: (axes["x"][0], axes["y"][0]) for name, axes in found.items()}
 
 
-def beside(keys: Sequence[str], names: Sequence[str], words: Sequence[str]) -> list[int] | None:
+def beside(keys: Sequence[str], names: Sequence[str], words: Sequence[str], rows: Sequence[Row]) -> Marks | None:
     """Each landmark's column that is headed by its name and one of these words, if all have one."""
     places = {key: index for index, key in enumerate(keys)}
-    for word in words:
-        for pattern in ("{0}{1}", "{1}{0}"):
-            found = [places.get(pattern.format(header_key(name), word), -1) for name in names]
-            if min(found) >= 0 and len(set(found)) == len(found):
-                return found
+    for word, pattern in product(words, ("{0}{1}", "{1}{0}")):
+        found = [places.get(pattern.format(header_key(name), word), -1) for name in names]
+        if min(found) >= 0 and len(set(found)) == len(found):
+            values = np.empty((len(rows), len(found)))
+            for index, (line, cells) in enumerate(rows):
+                with at(f"line {line}") if word in VISIBILITY else suppress(LabelError):
+                    values[index] = np.inf
+                    values[index] = [truth(cells[each]) for each in found]
+            if word in VISIBILITY or not (np.abs(values) > 2).any():  # Any other score is no likelihood.
+                return Marks(found, values)
     return None
 
 
@@ -104,7 +129,6 @@ def box_columns(keys: Sequence[str], landmarks: Mapping[str, tuple[int, int]]) -
     return None
 
 
-def visibilities(cells: Sequence[str]) -> Array:
-    """Cells that say whether a point is seen, as numbers; NaN where they say nothing."""
-    words = {"true": "1", "yes": "1", "false": "0", "no": "0"}
-    return np.array([number(words.get(cell.lower(), cell)) for cell in cells])
+def truth(cell: str) -> float:
+    """A number, for which a word such as `true` may stand."""
+    return number(WORDS.get(cell.lower(), cell))

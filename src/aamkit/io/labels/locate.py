@@ -29,7 +29,12 @@ def locate(wanted: Sequence[tuple[Path, str]], root: Path, chosen: bool, ignored
     frames = [FRAME.fullmatch(name) for _, name in wanted]
     names = [(folder, frame[1] if frame else name) for (folder, name), frame in zip(wanted, frames, strict=True)]
     files = _files(names, root, chosen, ignored, videos={frame[1] for frame in frames if frame})
-    return [frame_path(file, int(frame[2])) if frame else file for file, frame in zip(files, frames, strict=True)]
+    found = [frame_path(file, int(frame[2])) if frame else file for file, frame in zip(files, frames, strict=True)]
+    # Where there is no such video, the name may be that of a specimen, such as `wing#12` for `wing#12.jpg`.
+    lost = [i for i, frame in enumerate(frames) if frame and not os.path.exists(files[i])]  # noqa: PTH110
+    for index, file in zip(lost, _files([wanted[i] for i in lost], root, chosen, ignored, set()), strict=True):
+        found[index] = file
+    return found
 
 
 def _files(

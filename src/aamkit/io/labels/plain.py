@@ -49,9 +49,10 @@ def read(source: Source) -> Reading:
         names = [name for index, name in enumerate(landmarks) if index in corners]
         box = columns.BoxColumns([coordinates[2 * index + axis] for index in corners for axis in (0, 1)], True)
         landmarks, shapes = {n: c for n, c in landmarks.items() if n not in names}, np.delete(shapes, corners, axis=1)
-    seen, scores = (columns.beside(keys, list(landmarks), words) for words in (columns.VISIBILITY, columns.LIKELIHOOD))
+    seen = columns.beside(keys, list(landmarks), columns.VISIBILITY, rows)
+    scores = columns.beside(keys, list(landmarks), columns.LIKELIHOOD, rows)
     spacing = [index for each in SPACING_HEADERS if (index := column(keys, [each])) is not None]
-    used = {*coordinates, *(seen or ()), *(scores or ()), *(box.columns if box else ()), *spacing * (len(spacing) == 3)}
+    used = {*coordinates, *spacing * (len(spacing) == 3)}.union(*(each.columns for each in (seen, scores, box) if each))
     others = [index for index in range(len(rows[0].cells) if rows else 0) if index not in used]
     long = list(landmarks) == [""]
     image, frame = _image_columns(keys, rows, others, fitted, long)
@@ -59,20 +60,20 @@ def read(source: Source) -> Reading:
     carried = [i for i in others if i not in (image, frame, individual) and keys[i] and not fitted]
     imagej = long and {"X", "Y"} <= set(header.cells)
     axes: Any = "pixels" if fitted else "calibrated" if imagej else "table"
-    flags = np.reshape([_flags(row, seen) for row in rows] if seen else np.ones(shapes.shape[:2]), shapes.shape[:2])
+    flags = seen.values if seen else np.ones(shapes.shape[:2])
+    likelihoods = scores.values.clip(0, 1) if scores else np.empty((len(rows), 0))
     occluded = (flags == HIDDEN) & (flags == VISIBLE).any()
 
     found = []
-    for row, points, flag, hidden in zip(rows, shapes, flags, occluded, strict=True):
+    for row, points, flag, hidden, likelihood in zip(rows, shapes, flags, occluded, likelihoods, strict=True):
         cells = row.cells
         with at(where := f"line {row.line}"):
-            lost = (flag == 0) | (fitted and not columns.visibilities([cells[keys.index("found")]])[0] > 0)
+            lost = (flag == 0) | (fitted and not columns.truth(cells[keys.index("found")]) > 0)
             points = np.where(lost[:, None], np.nan, records.without_placeholders(points))
             name = None if image is None else cells[image]
             remark = not any(cells[1:]) and is_remark(cells[0]) if long or frame is not None else is_remark(name or "")
             if np.isnan(points).all() and remark:
                 continue
-            likelihood = np.array([number(cells[index]) for index in scores or ()])
             record = Record(
                 name,
                 where,
@@ -158,11 +159,6 @@ def _image_columns(
 def _is_image_name(name: str) -> bool:
     """Whether a name has the extension of an image, or none."""
     return bool(IMAGE_NAME.fullmatch(name)) or not re.search(r"\.[a-z]\w{1,3}$", name, re.IGNORECASE)
-
-
-def _flags(row: Row, seen: list[int]) -> Array:
-    with at(f"line {row.line}"):
-        return columns.visibilities([row.cells[index] for index in seen])
 
 
 def _box(cells: list[str], box: columns.BoxColumns | None) -> Box | None:

@@ -118,7 +118,8 @@ def _assemble(
         negatives = [
             Negative(place, r.box) for place, (_, r) in zip(found[len(records) :], regions, strict=True) if r.box
         ]
-        items = tuple(replace(label, image=image) for label, image in zip(labels, found, strict=False))
+        pairs = zip(labels, found, strict=False)
+        items = tuple(replace(label, image=image, extra={**label.extra, "located": image}) for label, image in pairs)
         labels = replace(labels, items=items, negatives=tuple(negatives))
         rounded = not any((2 * label.points % 1 > 0).any() for label in labels)  # Such numbers are pixels, if few.
         labels[[not rounded and record.axes in ("pixels", "y up") for record in records]].require_pixels()

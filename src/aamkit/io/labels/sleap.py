@@ -42,7 +42,11 @@ def read(source: Source) -> Reading:
             if not frame.video.is_open:
                 frame.video.open()
             pixels = frame.video[number].squeeze()
-        image = str(name[number]) if isinstance(name, list) else name if is_image(Path(name)) else f"{name}#{number}"
+        if isinstance(name, list):
+            image = str(name[number])
+        else:
+            still = not number and is_image(Path(name)) and (frame.video.shape or [1])[0] == 1
+            image = name if still else f"{name}#{number}"
         where = f"frame {number}"
         found += [Record(image, where, extra=extra, pixels=pixels, **_fields(each)) for each in instances]
         found += [Record(image, where, extra=extra, pixels=pixels)] * (not instances)

@@ -5,6 +5,7 @@ A row is a class, a box's centre and size, and the points, all in fractions of t
 
 import os
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -13,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from aamkit.core.errors import LabelError
+from aamkit.core.errors import AamkitWarning, LabelError
 from aamkit.core.labels import Label, Labels, listed, numbered_names, only_numbers
 from aamkit.core.limits import check_points
 from aamkit.io.images import image_size, is_image, walk
@@ -110,6 +111,8 @@ def _row(label: Label, size: tuple[int, int]) -> str:
     """Ultralytics refuses fractions outside 0 to 1, so a point beyond the image's edge is missing."""
     corners = ((np.reshape(records.bounds(label), (2, 2)).cumsum(axis=0) + CORNER) / size).clip(0, 1)
     points = (label.points + CORNER) / size
+    if (np.abs(points - 0.5) > 0.5).any():
+        warnings.warn("points beyond their image's edge are written as missing for YOLO", AamkitWarning, stacklevel=1)
     seen = np.where(label.occluded, HIDDEN, VISIBLE) if label.occluded is not None else np.full(len(points), VISIBLE)
     triples = np.where((np.abs(points - 0.5) <= 0.5).all(axis=1, keepdims=True), np.column_stack([points, seen]), 0)
     values = [kept([label], "yolo", "class", 0), *corners.mean(axis=0), *np.ptp(corners, axis=0), *triples.ravel()]
