@@ -104,10 +104,9 @@ def fit(
     batch = replace(batch, inputs=(*batch.inputs, model_file))
     folders = pictures.masks(model, masks) if masks else []
     if overlays:
-        from aamkit import draw_fits, landmark_numbers
+        from aamkit.report.batch import overlays as drawn
 
-        draw = partial(draw_fits, edges=model.edges, numbers=landmark_numbers(model.names, model.curves))
-        folders.append(pictures.Pictures(overlays, draw, ".jpg", overlay=True))
+        folders.append(drawn(model, overlays))
     outputs = Outputs(output, to, shapes, worst, worst_to, tuple(folders))
     with progress_bar() as progress:
         if report:

@@ -1,29 +1,44 @@
-"""The report of a batch."""
+"""The overlays and the report of a batch."""
 
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from aamkit.core.errors import AamkitError
+from aamkit.core.fit import Fit
 from aamkit.core.labels import Label
 from aamkit.core.types import Array, PathName, Progress
+from aamkit.finding.choice import object_numbers
 from aamkit.model import Model
 from aamkit.morphometrics.analysis import Shapes, analyse_shapes
 from aamkit.morphometrics.space import SHAPE_FENCE, SIZE_FENCE, ShapeSpace, beyond_fences, spline_weights
 from aamkit.report.numbering import landmark_numbers, number_places
-from aamkit.report.overlay import DOUBTFUL, GOOD, TRUTH, draw_points
+from aamkit.report.overlay import DOUBTFUL, GOOD, TRUTH, Edges, draw_fits, draw_points
 from aamkit.report.page import picture_address, plain_number, write_page
 from aamkit.report.sheet import close_up
 from aamkit.workflows.outcome import Outcome
 from aamkit.workflows.parallel import run_each
+from aamkit.workflows.pictures import Pictures
 
 # The side and the WebP quality of the first so many pictures, those of outliers, and of all the others.
 LARGE, MOST_LARGE, SMALL = (384, 80), 96, (208, 55)
 MOST_PICTURES, MOST_OUTLIERS, MOST_NAMED = 4000, 48, 200
 MOST_MODES, GRID_CELLS, GRID_MARGIN = 24, 18, 0.08
 UNLIKELY = 0.5  # A point with a lower likelihood is amber.
+
+
+def overlays(model: Model, folder: PathName) -> Pictures:
+    """For `Outputs.pictures`: each image as a JPEG with its fits, whose landmarks and objects are numbered."""
+    draw = partial(_overlay, model.edges, landmark_numbers(model.names, model.curves))
+    return Pictures(Path(folder), draw, ".jpg", overlay=True)
+
+
+def _overlay(edges: Edges, numbers: list[str], image: Array, fits: list[Fit]) -> Array:
+    names = [f"#{number}" for number in object_numbers([fit.points for fit in fits])]
+    return draw_fits(image, fits, edges, names if len(fits) > 1 else None, numbers)
 
 
 def write_batch_report(

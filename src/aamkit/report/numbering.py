@@ -9,7 +9,7 @@ from aamkit.core.curves import Curve
 from aamkit.core.labels import only_numbers
 from aamkit.core.types import Array
 
-MOST_NUMBERS = 100  # Of more landmarks, every second, third and so on is numbered.
+MOST_NUMBERS = 36  # Of more landmarks, every second, third and so on is numbered.
 DIGIT_WIDTH = 0.65  # As a share of the height of a line.
 DIRECTIONS = np.array([(1, 0), (-1, 0), (0, -1), (0, 1), (0.8, -0.8), (-0.8, -0.8), (0.8, 0.8), (-0.8, 0.8)])
 
@@ -17,12 +17,17 @@ DIRECTIONS = np.array([(1, 0), (-1, 0), (0, -1), (0, 1), (0.8, -0.8), (-0.8, -0.
 def landmark_numbers(names: Sequence[str], curves: Iterable[Curve] = ()) -> list[str]:
     """Each landmark's number: that in its name if all are named so, and else its place from 1.
 
-    Of a curve only the ends are numbered, and the rest have "".
+    Of a curve only the ends are numbered, and of more than 36 landmarks every second or third. The rest have "".
+
+    Example:
+        >>> aamkit.landmark_numbers(["tip", "a", "b", "c"], [aamkit.Curve((1, 2, 3))])
+        ['1', '2', '', '4']
     """
     first = 0 if only_numbers(names) and not names[0].strip("p0") else 1
     inner = {index for curve in curves for index in curve.indices[1 : None if curve.closed else -1]}
-    step = math.ceil((len(names) - len(inner)) / MOST_NUMBERS)
-    return ["" if index in inner or index % step else str(first + index) for index in range(len(names))]
+    outer = [index for index in range(len(names)) if index not in inner]
+    shown = set(outer[:: math.ceil(len(outer) / MOST_NUMBERS) or 1])
+    return [str(first + index) if index in shown else "" for index in range(len(names))]
 
 
 def number_places(points: Array, numbers: Sequence[str], height: float) -> list[tuple[int, Array]]:

@@ -22,8 +22,8 @@ GOOD, DOUBTFUL, HIDDEN, TRUTH = (60, 230, 190), (255, 190, 40), (255, 80, 110), 
 INK = (20, 24, 32)
 HALO = ((1, 1), (-1, 1), (1, -1), (-1, -1))  # A number is written in ink at these shifts first, to show on any ground.
 FONT, FONT_HEIGHT = cv2.FONT_HERSHEY_SIMPLEX, 30  # the font's height in pixels at scale 1
-DOT_SHARE, LEAST_DOT = 1 / 260, 1.2  # a dot's radius, as a share of the object's size and in pixels
-NUMBER_SHARE, LEAST_NUMBER = 1 / 36, 11.0  # the same for the height of a landmark's number
+DOT_SHARE, LEAST_DOT = 1 / 200, 1.2  # a dot's radius, as a share of the object's size and in pixels
+NUMBER_SHARE, LEAST_NUMBER = 1 / 24, 11.0  # the same for the height of a landmark's number
 
 
 def draw_fits(
@@ -56,7 +56,7 @@ def draw_fits(
             draw_points(picture, fit.points, edges, colour, dots, numbers)
             left, top, _, tall = bounding_box(fit.points)
             corner = (left, top - 0.08 * tall - 1.5 * height)
-            caption = f"{name} {status} {fit.confidence:.2f}".strip()
+            caption = f"{name} {'manual' if np.isnan(fit.confidence) else f'{status} {fit.confidence:.2f}'}".strip()
             write(picture, caption, corner, height, DOUBTFUL if status == "occluded" else colour)
     return picture
 
@@ -91,7 +91,7 @@ def draw_points(
     for index, centre in number_places(points, numbers, height) if numbers else ():
         wide = cv2.getTextSize(numbers[index], FONT, scale, weight)[0][0]
         corner = np.rint(np.add(centre, (-wide / 2, 0.35 * height))).clip(-1e6, 1e6).astype(int)
-        for shift, ink in (*((shift, INK) for shift in HALO), ((0, 0), colours[index].tolist())):
+        for shift, ink in (*((shift, INK) for shift in HALO), ((0, 0), TRUTH)):
             cv2.putText(
                 picture,
                 numbers[index],

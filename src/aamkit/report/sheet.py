@@ -20,7 +20,7 @@ GUTTER = 4
 CAPTION_HEIGHT = 13
 # A tile shows this many times the object's size, which is enough to see labels that lie beside their object.
 SURROUNDINGS = 1.7
-MARGIN = 0.06  # The least by which a tile is wider than its points, as a share of their size.
+MARGIN = 0.2  # The least by which a tile is wider than its points, as a share of their size: room for their numbers.
 
 
 def contact_sheet(labels: Labels, most: int = 24) -> Array:

@@ -1,6 +1,6 @@
 "use strict";
 const {specimens, outliers, plane} = JSON.parse(document.getElementById("data").textContent);
-const FIRST_SHOWN = 12, MORE_SHOWN = 48;
+const FIRST_SHOWN = 9, MORE_SHOWN = 48;
 
 function add(parent, tag, attributes = {}, text = "") {
   const child = parent.appendChild(document.createElementNS(parent.namespaceURI, tag));
@@ -35,6 +35,9 @@ function drawGrid(svg, scores) {
   const corners = places.slice(plane.landmarks), line = (a, b) => `M${a}L${b}`;
   const across = corners.map((corner, i) => i % plane.columns ? line(corners[i - 1], corner) : "");
   const down = corners.slice(plane.columns).map((corner, i) => line(corners[i], corner));
+  const [wide, tall] = [0, 1].map(k =>
+    Math.max(0.08 - plane.mean[plane.landmarks][k], ...corners.map(corner => Math.abs(corner[k]) + 0.02)));
+  svg.setAttribute("viewBox", `${-wide} ${-tall} ${2 * wide} ${2 * tall}`);
   svg.replaceChildren();
   add(svg, "path", {class: "mesh", d: [...across, ...down].join("")});
   add(svg, "path", {class: "edges", d: plane.edges.map(([a, b]) => line(places[a], places[b])).join("")});
@@ -48,8 +51,6 @@ function showPlane(section) {
   const form = section.querySelector("form"), card = section.querySelector(".tiles");
   const scatter = section.querySelector(".scatter"), grid = section.querySelector(".grid");
   const placed = specimens.filter(specimen => specimen.scores), REACH = 14;
-  const [left, top] = plane.mean[plane.landmarks].map(value => value - 0.1);
-  grid.setAttribute("viewBox", `${left} ${top} ${-2 * left} ${-2 * top}`);
   const names = plane.shares.map((share, m) => `Mode ${m + 1} (${(100 * share).toFixed(0)}%)`);
   for (const select of [form.across, form.up]) names.forEach((name, m) => add(select, "option", {value: m}, name));
   form.up.value = 1;
@@ -79,6 +80,14 @@ function showPlane(section) {
     add(scatter, "path", {class: "mesh", d: `M26 ${origin[1]}H595M${origin[0]} 5V434`});
     add(scatter, "text", {x: 310, y: 450}, names[axes[0]]);
     add(scatter, "text", {transform: "translate(10 220) rotate(-90)"}, names[axes[1]]);
+    const decade = 10 ** Math.floor(Math.log10(130 / scale));
+    const step = decade * ([5, 2].find(digit => digit * decade * scale <= 130) ?? 1);
+    for (let count = -12; count <= 12; count++) {
+      const x = origin[0] + count * step * scale, y = origin[1] - count * step * scale;
+      const value = Number((count * step).toPrecision(2));
+      if (count && x > 45 && x < 580) add(scatter, "text", {x, y: origin[1] + 9, class: "tick"}, value);
+      if (count && y > 10 && y < 425) add(scatter, "text", {x: origin[0] - 18, y, class: "tick"}, value);
+    }
     dots.forEach(([cx, cy], i) => {
       const kind = `${placed[i].manual ? "manual" : ""} ${placed[i].oddity ? "odd" : ""}`;
       add(scatter, "circle", {cx, cy, r: placed.length > 500 ? 2 : 3.5, class: kind});

@@ -35,7 +35,7 @@ function drawLandmarks(context, points) {
     context.fill();
   }
   Object.assign(context, {font: "18px sans-serif", textAlign: "center", textBaseline: "middle", lineWidth: 3});
-  context.strokeStyle = "#141820";
+  Object.assign(context, {strokeStyle: "#141820", fillStyle: "white"});
   for (const [i, number, ...shift] of data.numbers) {
     const place = shift.map((share, k) => points[i][k] + share * context.canvas.width);
     context.strokeText(number, ...place);
