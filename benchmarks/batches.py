@@ -1,6 +1,7 @@
 """Batches of JPEG files: two jobs against one, ten times the images, and the command on one image."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -28,10 +29,14 @@ def small_images() -> Rows:
         trained("wild-faces").save(model := Path(name, "model.aam"))
         images = DATA / "wild-faces" / "images"
         files = sorted(images.iterdir())
+        # As it is installed: with bytecode, and with no limit on threads.
+        usual = {key: value for key, value in os.environ.items() if not re.search("BYTECODE|_THREADS", key)}
 
         def seconds(source: Path, jobs: int) -> float:
             line = [*COMMAND, "fit", model, source, "-o", Path(name, "out.csv"), "--force", "--jobs", str(jobs)]
-            return min(timed(subprocess.run, line, check=True, capture_output=True)[1] for _ in range(REPEATS + 1))
+            return min(
+                timed(subprocess.run, line, env=usual, check=True, capture_output=True)[1] for _ in range(REPEATS + 1)
+            )
 
         start_up, one, two = seconds(files[0], 1), seconds(images, 1), seconds(images, 2)
         yield "aamkit fit on one image", start_up, "s"

@@ -27,7 +27,7 @@ def test_optional_columns_follow_the_landmarks():
     fit = replace(FIT, mirrored=True, pose=Pose(10, -5, 2, np.zeros((2, 4))), spacing=Spacing(0.1, 0.2, "mm"))
     full, empty = csv.reader([columns.line([3, 0.1], fit), columns.line([4, 0.2], NOTHING)])
     assert full[-7:] == ["10.000", "-5.000", "2.000", "1", "0.1", "0.2", "mm"] and empty[-7:] == [""] * 7
-    assert columns.parse(full).spacing == fit.spacing
+    assert columns.row(columns.line([3, 0.1], fit)).fit.spacing == fit.spacing
 
 
 @pytest.mark.parametrize("limit", [{"max_radius": 2}, {"min_likelihood": 0.5}])

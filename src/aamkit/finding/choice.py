@@ -84,7 +84,7 @@ class Choice:
     def ranked(self, fits: Sequence[Fit], image_shape: Sequence[int]) -> list[Fit]:
         """The fits, the meant one first: those as good as the best by the rule, and then the rest by confidence."""
         ordered = sorted(fits, key=lambda fit: -fit.confidence)
-        count = len(rivals(ordered))
+        count = len(rivals(ordered)) if len(fits) > 1 else 0
         return sorted(ordered[:count], key=lambda fit: -self.merit(fit, image_shape)) + ordered[count:]
 
     def merit(self, fit: Fit, image_shape: Sequence[int]) -> float:
@@ -172,6 +172,8 @@ def reading_order(shapes: Sequence[Array]) -> list[int]:
 
     Going down the image, a row ends at a gap of half an object's size, or at an object below one that is in the row.
     """
+    if len(shapes) < 2:
+        return list(range(len(shapes)))
     boxes = {i: bounding_box(shape) for i, shape in enumerate(shapes) if np.isfinite(shape).any()}
     centres = {i: (left + width / 2, top + height / 2) for i, (left, top, width, height) in boxes.items()}
     rows: list[list[int]] = []
@@ -188,7 +190,8 @@ def reading_order(shapes: Sequence[Array]) -> list[int]:
 
 def object_numbers(shapes: Sequence[Array]) -> list[int]:
     """The place of each of an image's (L, 2) shapes in reading order, from 1."""
-    return (np.argsort(reading_order(shapes)) + 1).tolist() if len(shapes) > 1 else [1] * len(shapes)
+    places = {index: place for place, index in enumerate(reading_order(shapes), 1)}
+    return [places[index] for index in range(len(shapes))]
 
 
 @dataclass(frozen=True)

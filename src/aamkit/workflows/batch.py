@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import get_args
 
@@ -82,18 +83,15 @@ def fit_batch(
     with locked(*outputs.files(batch), *(each.folder for each in pictures)):
         outputs.check(batch, resume, force)
         outputs.check_units(batch, columns.measures)
-        done: dict[str, list[Row]] = {}
-        if resume and outputs.table.exists():
-            rows = read_results(outputs.table, columns)
-            done = finished_rows(outputs.table, rows, batch.jobs, run, task.has_pictures)
-        to_do = [job for job in batch.jobs if job.name not in done]
-        failures, written = {}, bool(done)
+        earlier = read_results(outputs.table, columns) if resume and outputs.table.exists() else {}
+        rows, failures = finished_rows(outputs.table, earlier, batch.jobs, run, task.has_pictures), {}
+        to_do = [job for job in batch.jobs if job.name not in rows]
         try:
             with (
-                results_table(outputs.table, columns, _lines(done, done)) as append,
+                results_table(outputs.table, columns, _lines(rows, list(rows))) as append,
                 closing(run_each(task, model, to_do, jobs, scheduler)) as results,
             ):
-                if done:
+                if earlier:
                     append("")  # The rows that are out of date go, even if their images now fail.
                 for number, (job, result) in enumerate(zip(to_do, results, strict=True), 1):
                     if isinstance(result, OutputError):
@@ -102,18 +100,16 @@ def fit_batch(
                         failures[job.name] = str(result) if job.name in str(result) else f"{job.name}: {result}"
                         warnings.warn(failures[job.name], AamkitWarning, stacklevel=2)
                     else:
-                        append(result)
-                        written = True
+                        append("".join([row.line for row in result]))
+                        rows[job.name] = result
                     if progress:
                         progress("Fitting", number / len(to_do))
-            rows = read_results(outputs.table, columns) if written else {}
-            if done:
-                _put_in_order(outputs.table, columns, rows, batch)
+            _put_in_order(outputs.table, columns, rows, batch)
             outcome = collect(batch, rows, wanted.choice, failures, len(batch.jobs) - len(to_do))
-            if written:
+            if rows:
                 _write_files(model, batch, outputs, outcome, force)
         except BaseException as error:
-            if written:
+            if rows:
                 error.add_note(f"The results so far are in {outputs.table}: add --resume to go on from there.")
             raise
     for doubt in outcome.doubts:
@@ -123,7 +119,7 @@ def fit_batch(
 
 @dataclass(frozen=True)
 class _Task:
-    """What is done with each image, on a thread or a worker. A call gives the image's lines of the table."""
+    """What is done with each image, on a thread or a worker. A call gives the image's rows of the table."""
 
     columns: Columns
     wanted: Wanted
@@ -133,7 +129,7 @@ class _Task:
     table_folder: Path
     run: str
 
-    def __call__(self, model: Model, job: Job) -> str:
+    def __call__(self, model: Model, job: Job) -> list[Row]:
         fingerprint = f"{self.run}-{job_fingerprint(job)}"
         if self.pictures or self.wanted.further(len(job.objects)) != 0 or any(map(is_open, job.objects)):
             image = load_image(job.path)
@@ -142,20 +138,23 @@ class _Task:
                 each.write(job, image, fits)
         else:
             fits, rivals = Placed([manual(label) for label in job.objects])
-        notes, lines = (rivals, self._path(job), fingerprint), []
+        notes, lines = (rivals, _seen_from(self.table_folder, job.path.parent) + job.path.name, fingerprint), []
         for index, (fit, number) in enumerate(zip(fits, object_numbers([fit.points for fit in fits]), strict=True)):
             fit = replace(fit, spacing=job.objects[index if index < len(job.objects) else 0].spacing)
             fit = without_unsure(fit, self.max_radius, self.min_likelihood)
             lines.append(self.columns.line((job.name, number)[: len(self.columns.keys)], fit, notes))
-        return "".join(lines)
+        return [self.columns.row(line) for line in lines]
 
     def has_pictures(self, job: Job) -> bool:
         return all(each.path(job).is_file() for each in self.pictures)
 
-    def _path(self, job: Job) -> str:
-        """The image as seen from the table, so that the table reads back as labels wherever it was written."""
-        same_drive = job.path.drive.lower() == self.table_folder.drive.lower()
-        return (os.path.relpath(job.path, self.table_folder) if same_drive else str(job.path)).replace(os.sep, "/")
+
+@lru_cache(maxsize=256)
+def _seen_from(table_folder: Path, folder: Path) -> str:
+    """The start of an image's path from the table, with which the table reads back as labels wherever it lies."""
+    same_drive = folder.drive.lower() == table_folder.drive.lower()
+    way = Path(os.path.relpath(folder, table_folder)) if same_drive else folder
+    return f"{way.as_posix()}/".removeprefix("./")
 
 
 def _columns(model: Model, batch: Batch, wanted: Wanted, measures: Iterable[str | Measure]) -> Columns:

@@ -23,6 +23,8 @@ from aamkit.morphometrics.units import with_spacing
 from aamkit.shape.procrustes import bounding_box
 from aamkit.workflows.projects import read_for_model
 
+LABEL_SUFFIXES = {suffix for entry in FORMATS.values() for suffix in entry.suffixes}
+
 
 class Job(NamedTuple):
     """One image of a batch.
@@ -149,7 +151,7 @@ def _is_project(path: Path, named: bool) -> bool:
     """Whether a source holds labels: by its extension or, if a format is `named`, by not being an image."""
     if named:
         return not is_image(path)
-    return path.is_file() and any(path.suffix.lower() in entry.suffixes for entry in FORMATS.values())
+    return path.suffix.lower() in LABEL_SUFFIXES and path.is_file()
 
 
 def _starts(labels: Labels, blank: Array, path: PathName) -> tuple[Label, ...]:

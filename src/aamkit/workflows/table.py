@@ -24,6 +24,14 @@ KEY_DECIMALS = 6  # Times to the microsecond.
 PARTS = ("x", "y", "radius", "likelihood")  # The columns of each landmark.
 
 
+class Row(NamedTuple):
+    """A row of a results table: its fit, as rounded there, its keys and notes by their columns, and its line."""
+
+    fit: Fit
+    notes: dict[str, str]
+    line: str
+
+
 @dataclass(frozen=True)
 class Columns:
     """What a results table holds. The optional columns follow those of the landmarks.
@@ -64,38 +72,26 @@ class Columns:
         middle = (self._numbers % (fit.found, fit.confidence, *numbers)).replace("nan", "").replace("inf", "")
         return format_row(keys, KEY_DECIMALS)[:-1] + middle + ("," + format_row(extras) if extras else "\n")
 
-    def parse(self, cells: Sequence[str]) -> Fit:
-        """The fit in a row, without its pose. A row of another form raises ValueError."""
-        row = dict(zip(self.header, cells, strict=True))
+    def row(self, line: str) -> Row:
+        """A line as it reads back, without the pose. One of another form raises ValueError or csv.Error."""
+        cells = next(csv.reader([line]))
+        if len(cells) != len(self.header):
+            raise ValueError("the row and the header differ in length")
         first = len(self.keys) + 2
-        numbers = [float(cell or "nan") for cell in cells[first : first + len(PARTS) * len(self.names)]]
-        values = np.reshape(numbers, (-1, len(PARTS)))
-        spacing = None
-        if row.get("unit"):
-            spacing = Spacing(float(row["pixel_width"]), float(row["pixel_height"]), plain_text(row["unit"]))
-        found, mirrored = row["found"] == "1", row.get("mirrored") == "1"
-        return Fit(
-            values[:, :2],
-            values[:, 2],
-            values[:, 3],
-            float(row["confidence"] or "nan"),
-            found,
-            mirrored,
-            spacing=spacing,
-        )
+        end = first + len(PARTS) * len(self.names)
+        values = np.array([float(cell or "nan") for cell in cells[first:end]]).reshape(-1, len(PARTS))
+        names, others = self.header[:first] + self.header[end:], cells[:first] + cells[end:]
+        row, spacing = dict(zip(names, map(plain_text, others), strict=True)), None
+        if self.spacing and row["unit"]:
+            spacing = Spacing(float(row["pixel_width"]), float(row["pixel_height"]), row["unit"])
+        verdict = float(row["confidence"] or "nan"), row["found"] == "1", row.get("mirrored") == "1"
+        fit = Fit(values[:, :2], values[:, 2], values[:, 3], *verdict, spacing=spacing)
+        return Row(fit, {name: row[name] for name in self.keys + self.notes}, line)
 
     @cached_property
     def _numbers(self) -> str:
         # One template for the whole row: formatting cell by cell would take longer than tracking a frame.
         return ",%d,%.4f" + ",%.3f" * (len(PARTS) * len(self.names) + 3 * self.pose)
-
-
-class Row(NamedTuple):
-    """A row of a results table: its fit, as rounded there, its keys and notes by their columns, and its line."""
-
-    fit: Fit
-    notes: dict[str, str]
-    line: str
 
 
 def without_unsure(fit: AnyFit, max_radius: float | None = None, min_likelihood: float | None = None) -> AnyFit:
@@ -146,11 +142,9 @@ def read_results(path: PathName, columns: Columns) -> dict[str, list[Row]]:
                     "choose another name, or start again with --force in place of --resume"
                 )
             pending.clear()
-            for row in rows:
-                fit = columns.parse(row)
-                cells = map(plain_text, row[: len(columns.keys)] + row[len(row) - len(columns.notes) :])
-                notes = dict(zip(columns.keys + columns.notes, cells, strict=True))
-                results.setdefault(notes[columns.keys[0]], []).append(Row(fit, notes, "".join(pending)))
+            for _ in rows:
+                row = columns.row("".join(pending))
+                results.setdefault(row.notes[columns.keys[0]], []).append(row)
                 pending.clear()
         except (ValueError, csv.Error):
             raise OutputError(f"{path}, line {rows.line_num}, is not a row of results: remove it") from None
