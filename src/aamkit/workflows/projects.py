@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from aamkit.core.errors import AamkitWarning, LabelError, OptionError
+from aamkit.core.errors import AamkitWarning, ImageError, LabelError, OptionError
 from aamkit.core.labels import Labels, listed
 from aamkit.core.types import PathName
 from aamkit.io.labels import label_files, read_labels
@@ -28,7 +28,11 @@ def read_for_model(
     format: str | None = None,
     y_up: bool = False,
 ) -> Labels:
-    """Label files as one set with a model's landmarks and curves. The arguments are those of `read_labels`."""
+    """Label files as one set with a model's landmarks and curves, read as `train` would read them.
+
+    The arguments are those of `read_labels`.
+    """
+    from aamkit.training.readings import as_images_show  # A batch of plain images has no use for training.
 
     def read(path: PathName) -> Labels:
         if format or Path(path).suffix.lower() != ".tps":
@@ -41,7 +45,10 @@ def read_for_model(
         return labels
 
     sets = [read(path).in_order(model.names, model.curves) for path in paths]
-    return sets[0] if len(sets) == 1 else Labels.merge(sets)
+    labels = sets[0] if len(sets) == 1 else Labels.merge(sets)
+    with suppress(ImageError):  # A bad image is reported by whatever needs it.
+        labels = as_images_show(labels)
+    return labels
 
 
 def project_files(paths: Iterable[PathName], labels: Labels, format: str | None = None) -> list[object]:
