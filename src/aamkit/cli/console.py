@@ -1,5 +1,7 @@
 """What commands say. Results go to standard output and all else to standard error; no text is read as markup."""
 
+import atexit
+import gc
 import logging
 import math
 import os
@@ -11,6 +13,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -94,6 +97,7 @@ def plain_failures() -> Iterator[None]:
 @contextmanager
 def compilation_notice() -> Iterator[None]:
     """Say so, once, if kernels have to be compiled, and on a terminal show each as its turn comes."""
+    _import_library()
     from numba.core import event
 
     class Notice(event.Listener):  # type: ignore[misc]
@@ -115,6 +119,18 @@ def compilation_notice() -> Iterator[None]:
 
     with ExitStack() as line, event.install_listener("numba:compile", Notice()):
         yield
+
+
+def _import_library() -> None:
+    """Import Numba and the model out of the garbage collector's sight, which would search them again and again."""
+    if "aamkit.model" not in sys.modules:
+        gc.disable()
+        try:
+            import_module("aamkit.model")
+        finally:
+            gc.freeze()
+            gc.enable()
+        atexit.register(gc.freeze)  # The same for the search at exit.
 
 
 @contextmanager
