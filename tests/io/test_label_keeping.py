@@ -114,3 +114,29 @@ def test_a_table_keeps_its_other_columns(tmp_path, text):
     source = text("a.csv", "image,tip_x,tip_y,species,latitude\na.png,10,20,erato,-3.5\n")
     write_labels(read_labels(source), tmp_path / "b.csv")
     assert (tmp_path / "b.csv").read_text() == source.read_text()
+
+
+@pytest.mark.parametrize(
+    "drawn",
+    [
+        "<points label='a' points='9,9' group_id='3'/><points label='b' points='50,60' group_id='3'/>",
+        "<points label='all' points='9,9;50,60'/><polyline label='rim' points='1,1;5,9;30,2'/>",
+    ],
+)
+def test_cvat_s_bare_points_stay_bare(tmp_path, text, drawn):
+    source = text("in.xml", f"<annotations><image id='0' name='a.png'>{drawn}</image></annotations>")
+    write_labels(read_labels(source), tmp_path / "out.xml", "cvat")
+    for before, after in zip(
+        *(ElementTree.parse(p).find("image") for p in (source, tmp_path / "out.xml")), strict=True
+    ):
+        assert before.tag == after.tag and before.attrib.items() <= after.attrib.items()
+
+
+def test_dlib_keeps_ignored_boxes_and_labels(tmp_path, text):
+    box = "<box top='2' left='1' width='30' height='40'{}</box>".format
+    boxes = box("><label>Ada</label><part name='0' x='5' y='7'/>") + box(" ignore='1'>")
+    write_labels(
+        read_labels(text("in.xml", f"<dataset><image file='a.png'>{boxes}</image></dataset>")), tmp_path / "out.xml"
+    )
+    first, second = ElementTree.parse(tmp_path / "out.xml").iter("box")
+    assert (first.findtext("label"), second.get("ignore")) == ("Ada", "1")
