@@ -9,6 +9,7 @@ from aamkit.cli.convert import convert
 from aamkit.cli.demo import demo
 from aamkit.cli.evaluate import evaluate
 from aamkit.cli.fit import fit
+from aamkit.cli.label import label
 from aamkit.cli.report import report
 from aamkit.cli.track import track
 from aamkit.cli.train import train
@@ -26,6 +27,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     app(arguments, prog_name="aamkit")
 
 
-for command in (demo, train, fit, track, evaluate, report):
+for command in (demo, label, train, fit, track, evaluate, report):
     app.command()(plain_failures()(compilation_notice()(command)))
 app.command()(plain_failures()(convert))  # It uses no kernel, so it need not wait for Numba.

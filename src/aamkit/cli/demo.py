@@ -15,6 +15,7 @@ NEXT = (
     "aamkit fit model.aam images -o fits.csv",
     "aamkit track model.aam video.mp4 -o track.csv --overlay axes.mp4 --object axes",
     "aamkit train train.json -o mine.aam",
+    "aamkit label images -o mine.json    # click a few points on one head, and it proposes them on the next",
 )
 
 

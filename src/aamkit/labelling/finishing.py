@@ -1,0 +1,132 @@
+"""Fitting all that is not labelled. This runs in a worker process."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from msgspec import structs
+
+from aamkit.core.errors import AamkitError, LabelError, VideoError
+from aamkit.core.fit import Fit
+from aamkit.core.labels import listed
+from aamkit.core.types import Progress
+from aamkit.io.images import load_image
+from aamkit.labelling.catalogue import joined, split
+from aamkit.labelling.learning import teachable
+from aamkit.labelling.proposals import Proposer, Trained
+from aamkit.labelling.records import Instance
+from aamkit.labelling.results import Results
+from aamkit.labelling.snapshot import Snapshot
+from aamkit.labelling.store import BLANK
+from aamkit.training.train import train
+from aamkit.workflows.parallel import run_each
+
+Fits = Iterator[tuple[str, Sequence[Instance]]]
+BATCH = 100  # Fits are stored this many at a time.
+
+_trained: dict[tuple[Path, int], Trained] = {}  # The last model, which an export after a fit uses again.
+
+
+@dataclass(frozen=True)
+class Finishing:
+    """A project, ready to be fitted.
+
+    Attributes:
+        snapshot: Its labels.
+        proposer: With the model that the user gave, if that is to be used.
+        own: Where among its models to put one that is trained here; None if none is needed.
+        results: Where the fits are kept.
+    """
+
+    snapshot: Snapshot
+    proposer: Proposer
+    own: int | None
+    results: Results
+
+    def fit(self, progress: Progress) -> str:
+        """Fit all the images that are not done, track the videos, and say what happened."""
+        return " ".join(filter(None, self.outcome(True, progress)))
+
+    def outcome(self, again: bool, progress: Progress) -> tuple[str, str]:
+        """Fit and track, and say what was done and what could not be.
+
+        Unless `again`, fits that the user may have reviewed are kept, and so are tracks whose labels are unchanged.
+        """
+        catalogue, records = self.snapshot.catalogue, self.snapshot.records
+        images = [key for key in catalogue.entries if key not in catalogue.videos and not records.get(key, BLANK).done]
+        videos = sorted(catalogue.videos, key=catalogue.position)
+        if not again:
+            images = [key for key, objects in self.results.each(images) if objects is None]
+            videos = [video for video in videos if not self._is_tracked(video)]
+        if not images and not videos:
+            return "No image is left to fit.", ""
+        models = list(self.proposer.models)
+        if self.own is not None:
+            models.insert(self.own, self.model(progress))
+        if not models:
+            raise LabelError("there is no model yet: accept an image first")
+        proposer, failures = replace(self.proposer, models=tuple(models)), list[str]()
+        self._keep(self._search(images, proposer, failures, progress))
+        for video in videos:
+            try:
+                self._keep(self._track(video, proposer, progress))
+            except VideoError as error:
+                failures.append(f"{catalogue.name(video)} ({error})")
+        lines = [f"Fitted {len(images):,} image{'s' * (len(images) > 1)}."] * bool(images)
+        lines += [f"Tracked {listed(map(catalogue.name, videos), 3)}."] * bool(videos)
+        return " ".join(lines), f"Could not read {listed(failures, 3)}." if failures else ""
+
+    def model(self, progress: Progress) -> Trained:
+        """A model of all the accepted labels, with the default preset."""
+        if (state := (self.results.path, self.snapshot.revision)) not in _trained:
+            labels, ids = teachable(self.snapshot, list(self.snapshot.accepted))
+            _trained.clear()
+            _trained[state] = Trained(train(labels, progress=progress), ids)
+        return _trained[state]
+
+    def _is_tracked(self, video: str) -> bool:
+        changes = (record.changed for key, record in self.snapshot.records.items() if split(key)[0] == video)
+        try:
+            last = joined(video, self.snapshot.catalogue.frames(video)[0] - 1)
+        except VideoError:
+            return False
+        return self.results.revision(last) >= max(changes, default=0)
+
+    def _keep(self, fits: Fits) -> None:
+        while batch := list(itertools.islice(fits, BATCH)):
+            self.results.add(batch, self.snapshot.revision)
+
+    def _search(self, keys: list[str], proposer: Proposer, failures: list[str], progress: Progress) -> Fits:
+        catalogue, model = self.snapshot.catalogue, proposer.models[0].model
+        outcomes = run_each(lambda _, key: proposer.search(load_image(catalogue.path(key))), model, keys)
+        with closing(outcomes):
+            for count, (key, outcome) in enumerate(zip(keys, outcomes, strict=True), 1):
+                progress(f"Fitting {count:,} of {len(keys):,}", count / len(keys))
+                if isinstance(outcome, AamkitError):
+                    failures.append(catalogue.name(key))
+                yield key, () if isinstance(outcome, AamkitError) else outcome
+
+    def _track(self, video: str, proposer: Proposer, progress: Progress) -> Fits:
+        """Track a video, with its accepted frames as keyframes."""
+        from aamkit.workflows.tracks import track
+
+        first, catalogue = proposer.models[0], self.snapshot.catalogue
+        accepted = {key: own for key, own in self.snapshot.accepted.items() if split(key)[0] == video and own}
+        keyframes = {split(key)[1] or 0: [each.array(first.ids) for each in own] for key, own in accepted.items()}
+        count = max(map(len, accepted.values()), default=proposer.most or 1)
+        tracks = track(first.model, catalogue.path(video), count=count, keyframes=keyframes, progress=progress)
+        lacking = len(proposer.models) > 1 and not self.snapshot.schema.id_set <= set(first.ids)
+        for t, frame in enumerate(tracks.frames.tolist()):
+            key, objects = joined(video, frame), []
+            for n in range(count):
+                found = not np.isnan(tracks.points[t, n]).all()
+                arrays = tracks.points[t, n], tracks.radius[t, n], tracks.likelihood[t, n]
+                fit = Fit(*arrays, np.nan_to_num(tracks.confidence[t, n], nan=1.0), found, tracks.mirrored[t, n])
+                instance = first.with_fit(Instance({}), fit)
+                if lacking and found:
+                    instance = proposer.completed(load_image(catalogue.path(key)), instance)
+                objects.append(structs.replace(instance, tracked=(float(tracks.time[t]), str(tracks.status[t, n]))))
+            yield key, objects

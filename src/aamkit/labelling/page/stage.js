@@ -1,0 +1,139 @@
+/** The large canvas, its zoom, and the magnifier. */
+
+/** @import {Camera} from "./geometry.js" */
+/** @import {Box, View, XY} from "./types.js" */
+import { cleared, find } from "./dom.js";
+import { bounds, centred, framing, toCanvas, toImage, wholeImage } from "./geometry.js";
+import { HIGHLIGHT, caption, drawObject, ring, stroke, trace } from "./marks.js";
+import { drawPicture } from "./picture.js";
+import { activeObject, objects, onUpdate, shownObjects, state, update } from "./state.js";
+
+const MOST_ZOOM = 64;
+/** The magnifier enlarges so many times, up to a zoom beyond which it shows nothing new. */
+const [MAGNIFICATION, MOST_MAGNIFIED] = [3, 14];
+const [NEGATIVE, RULER] = ["#ff6b61", "#ffe14d"];
+
+export const canvas = find("stage", HTMLCanvasElement);
+const magnifier = find("magnifier", HTMLCanvasElement);
+/** @type {Camera} */
+export const camera = { scale: 1, x: 0, y: 0 };
+/** Whether a new image opens zoomed to its objects. It is the choice that the user made last. */
+let closeUp = true;
+let moved = false;
+
+/** @param {View} view */
+const whole = (view) => framing(canvas, wholeImage(view.size), 0.03);
+
+/** Show all the objects, or else the whole image. */
+export function frame(close = closeUp) {
+  [closeUp, moved] = [close, false];
+  if (!state.view || !canvas.clientWidth) return;
+  const placed = objects().filter((object) => state.schema.landmarks.every(({ id }) => object.points[id]));
+  const box = close && state.schema.given && bounds(placed);
+  const near = box && framing(canvas, box, 0.4);
+  Object.assign(camera, near && near.scale > whole(state.view).scale ? near : whole(state.view));
+  update();
+}
+
+/** Frame the image again, unless the user has zoomed or panned it. */
+export function reframe() {
+  if (!moved) frame();
+}
+
+/** @param {number} factor @param {XY} about A place on the canvas. */
+export function zoom(factor, about = [canvas.clientWidth / 2, canvas.clientHeight / 2]) {
+  if (!state.view) return;
+  const [x, y] = toImage(camera, about);
+  const least = whole(state.view).scale / 3;
+  camera.scale = Math.max(least, Math.min(camera.scale * factor, MOST_ZOOM));
+  pan(about[0] - x * camera.scale - camera.x, about[1] - y * camera.scale - camera.y);
+}
+
+/** @param {number} dx @param {number} dy */
+export function pan(dx, dy) {
+  [camera.x, camera.y, moved] = [camera.x + dx, camera.y + dy, true];
+  update();
+}
+
+/** Bring a point into sight. @param {XY} point */
+export function reveal(point) {
+  const [x, y] = toCanvas(camera, point);
+  if (Math.min(x, y, canvas.clientWidth - x, canvas.clientHeight - y) > 20) return;
+  pan(canvas.clientWidth / 2 - x, canvas.clientHeight / 2 - y);
+}
+
+/** @param {CanvasRenderingContext2D} context @param {Box} box @param {string} colour @param {string} text */
+function drawBox(context, [left, top, width, height], colour, text) {
+  const [x, y] = toCanvas(camera, [left, top]);
+  context.beginPath();
+  context.rect(x, y, width * camera.scale, height * camera.scale);
+  context.setLineDash([6, 5]);
+  stroke(context, colour, 1);
+  context.setLineDash([]);
+  caption(context, text, [x, y - 5], colour);
+}
+
+/** @param {CanvasRenderingContext2D} context @param {XY[]} points @param {string} colour @param {string} text */
+function drawPath(context, points, colour, text = "") {
+  const places = points.map((point) => toCanvas(camera, point));
+  context.beginPath();
+  trace(context, places, 6);
+  stroke(context, colour);
+  for (const place of places) ring(context, place, 5, colour);
+  if (text) caption(context, text, [places[0][0] + 8, places[0][1] - 8], colour);
+}
+
+/** @param {CanvasRenderingContext2D} context @param {View} view */
+function drawMarks(context, { record }) {
+  for (const box of record.negatives) drawBox(context, box, NEGATIVE, "not this");
+  shownObjects().forEach((object, i) => {
+    const active = i === state.active;
+    const marked = active ? state.selected : "";
+    context.globalAlpha = active ? 1 : 0.65;
+    drawObject(context, camera, object, { numbers: active && state.shows.numbers, marked, named: active ? state.hovered : "" });
+  });
+  context.globalAlpha = 1;
+  const loose = state.pointer ? [state.pointer] : [];
+  const joined = state.joining.map((id) => activeObject().points[id]?.at).filter((at) => !!at);
+  if (joined.length) drawPath(context, [...joined, ...loose], HIGHLIGHT);
+  if (state.rulerEnds.length) drawPath(context, [...state.rulerEnds, ...loose].slice(0, 2), RULER);
+  else if (record.ruler) drawPath(context, record.ruler.ends, RULER, `${record.ruler.length} ${record.ruler.unit}`);
+  if (state.box) drawBox(context, state.box, HIGHLIGHT, "");
+}
+
+/** It follows the pointer, or else the selected point, and keeps out of their way. @param {View} view */
+function drawMagnifier(view) {
+  const focus = state.pointer ?? activeObject().points[state.selected]?.at;
+  magnifier.hidden = !focus || !state.shows.magnifier || state.playing || !!view.problem || camera.scale > MOST_MAGNIFIED;
+  if (!focus || magnifier.hidden) return;
+  const [x, y] = toCanvas(camera, focus);
+  const reach = magnifier.clientWidth + 50;
+  magnifier.classList.toggle("aside", x > canvas.clientWidth - reach && y < reach);
+  const context = cleared(magnifier);
+  const near = centred(magnifier, focus, Math.min(Math.max(camera.scale * MAGNIFICATION, 1), MOST_MAGNIFIED));
+  drawPicture(context, near, view);
+  for (const object of state.shows.marks ? shownObjects() : []) drawObject(context, near, object, { lines: false });
+  const middle = magnifier.clientWidth / 2;
+  context.beginPath();
+  for (const [dx, dy] of [[1, 0], [-1, 0], [0, 1], [0, -1]]) {
+    trace(context, [10, 26].map((far) => [middle + far * dx, middle + far * dy]), 0);
+  }
+  stroke(context, HIGHLIGHT, 1);
+}
+
+onUpdate(() => {
+  if (state.screen !== "label") return;
+  const context = cleared(canvas);
+  if (!state.view) return;
+  drawPicture(context, camera, state.view);
+  if (state.shows.marks) drawMarks(context, state.view);
+  drawMagnifier(state.view);
+  const placing = state.tool !== "point" || !state.hovered;
+  canvas.style.cursor = state.dragged ? "none" : placing ? "crosshair" : "pointer";
+  Object.assign(canvas.dataset, { key: state.view.key, camera: JSON.stringify(camera) }); // For tests to aim by.
+});
+
+new ResizeObserver(() => {
+  reframe();
+  update();
+}).observe(canvas);

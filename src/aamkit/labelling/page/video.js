@@ -1,0 +1,55 @@
+/** The slider under a video's frames, and playing them. */
+
+import { find, part, sleep, write } from "./dom.js";
+import { open } from "./navigation.js";
+import { inTurn } from "./saving.js";
+import { onUpdate, state, update } from "./state.js";
+
+const slider = find("slider", HTMLInputElement);
+/** The frame that the slider asks for. Those that it passes meanwhile are not fetched. */
+let target = /** @type {number | null} */ (null);
+
+/** @param {number} frame */
+const openFrame = (frame) => state.view?.video && open(`${state.view.video.key}#${frame}`, {}, true);
+
+slider.oninput = () => {
+  const waiting = target !== null;
+  target = slider.valueAsNumber;
+  update({ playing: false });
+  if (waiting) return;
+  inTurn(async () => {
+    try {
+      for (let frame = -1; frame !== target; await openFrame(frame)) frame = target ?? 0;
+    } finally {
+      target = null;
+      update();
+    }
+  });
+};
+
+let run = 0;
+
+/** Play at the video's own speed, leaving out frames if they cannot be fetched as fast. */
+export async function togglePlaying() {
+  const video = state.view?.video;
+  const own = ++run;
+  update({ playing: !!video && !state.playing });
+  if (!video) return;
+  const [first, began] = [video.frame < video.frames - 1 ? video.frame : -1, performance.now()];
+  for (let frame = first; state.playing && own === run; ) {
+    await sleep(began + ((frame + 1 - first) * 1000) / video.rate - performance.now());
+    frame = Math.max(frame + 1, first + Math.floor(((performance.now() - began) * video.rate) / 1000));
+    await inTurn(() => state.playing && state.view?.video?.key === video.key && openFrame(Math.min(frame, video.frames - 1)));
+    if (frame >= video.frames - 1) update({ playing: false });
+  }
+}
+
+onUpdate(() => {
+  const video = state.view?.video;
+  part("video").hidden = !video;
+  if (!video) return;
+  slider.max = String(video.frames - 1);
+  if (target === null) slider.valueAsNumber = video.frame;
+  write("frame", `Frame ${video.frame} of 0–${video.frames - 1}`);
+  write("playing", state.playing ? "Pause" : "Play");
+});
