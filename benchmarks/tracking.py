@@ -12,8 +12,8 @@ import aamkit
 from aamkit.demo import draw_video
 from aamkit.io.video import read_frames
 from aamkit.shape.procrustes import as_complex, bounding_box
-from aamkit.tracking.subject import Subject
-from aamkit.tracking.view import View
+from aamkit.tracking.memory import Memory
+from aamkit.tracking.region import Region
 
 ADAPTING = {"frozen": False, "always": "always", "gated": True}
 # Errors are in % of the face's size. A frame fails above the first, and counts as the second at most.
@@ -77,13 +77,13 @@ def _bad_fits(model: aamkit.Model, clips: list[Clip]) -> Rows:
         for frame in clip.frames:
             good = tracker.update(frame).points
             move = rng.uniform(*MISPLACED) * model.shape.size(good) * np.exp(2j * np.pi * rng.random())
-            view = View.of(model, frame, good, False)
-            subject = subject or Subject(model, view, good, True)
-            seen = [subject.inspect(view, points) for points in (good, good + np.array([move.real, move.imag]))]
+            view = Region.of(model, frame, good, False)
+            subject = subject or Memory(model, view, good, True)
+            seen = [subject.compare(view, points) for points in (good, good + np.array([move.real, move.imag]))]
             textures = [model.appearance.sample(view.pyramid, each.points).texture for each in seen]
             left = [model.appearance.explain(texture)[1].std() for texture in textures]
-            scores.append([[each.outliers for each in seen], [each.error for each in seen], left])
-            subject.learn(seen[0], sure=True)
+            scores.append([[each.relief.outliers for each in seen], [each.relief.error for each in seen], left])
+            subject.learn(seen[0], vouched=True)
     names = ("outlier pixels", "reconstruction error, adapted basis", "reconstruction error, trained basis")
     for name, (good, bad) in zip(names, np.moveaxis(scores, 0, 2), strict=True):
         yield f"AUROC of bad fits against good: {name}", mannwhitneyu(bad, good)[0] / len(good) / len(bad), ""

@@ -1,4 +1,6 @@
 import csv
+import signal
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -8,7 +10,9 @@ import pytest
 import aamkit
 from aamkit.demo import draw_video
 from aamkit.io.images import write_image
+from aamkit.io.output import locked
 from aamkit.io.video import read_frames, write_video
+from aamkit.tracking import keyframes
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +80,58 @@ def test_all_numbers_the_objects(run):
     assert {(row["status"] == "lost", row["object"]) for row in rows("out.csv")} == {(False, "0"), (True, "")}
 
 
-def test_from_a_first_frame_or_a_box(run, frames):
+def test_a_count_gives_every_object_a_row(run):
+    result = run("track", "heads.aam", "clip.mp4", "-o", "out.csv", "--count", 2, "--frames", ":4")
+    expected = [(str(frame), *row) for frame in range(4) for row in (("0", "tracked"), ("1", "lost"))]
+    assert [(row["frame"], row["object"], row["status"]) for row in rows("out.csv")] == expected
+    assert "4 lost" in result.out
+
+
+def test_the_worst_frames_are_corrected_and_given_back_as_keyframes(run, frames):
+    assert run("track", "heads.aam", "clip.mp4", "-o", "a.csv", "--worst", 1).status == 0
+    worst = aamkit.read_labels("a-worst.json")
+    index = int(worst[0].image.name.removeprefix("clip.mp4#"))
+    table = [row for row in rows("a.csv") if row["found"] == "1"]
+    mean = {int(row["frame"]): np.mean([float(row[f"{name}_likelihood"]) for name in worst.names]) for row in table}
+    assert len(worst) == 1 and mean[index] <= np.quantile(list(mean.values()), 0.2)
+    corrected = frames[2].points + 1
+    aamkit.write_labels(aamkit.Labels.from_arrays(["clip.mp4#2"], [corrected], worst.names), "keys.json")
+    assert run("track", "heads.aam", "clip.mp4", "--keyframes", "keys.json", "--frames", "1:4", "-o", "b.csv")[0] == 0
+    assert [row["frame"] for row in rows("b.csv")] == ["1", "2", "3"]
+    np.testing.assert_allclose(points(rows("b.csv")[1]), corrected, atol=0.01)
+
+
+def test_measures_and_unlikely_points(run, model):
+    measure = f"gap=distance:{model.names[0]},{model.names[1]}"
+    assert run("track", "heads.aam", "clip.mp4", "-o", "a.csv", "--measure", measure, "--min-likelihood", 0.7)[0] == 0
+    first = rows("a.csv")[0]
+    assert float(first["gap"]) == pytest.approx(np.linalg.norm(points(first)[0] - points(first)[1]), abs=0.01)
+    cells = [(row[f"{name}_x"], float(row[f"{name}_likelihood"])) for row in rows("a.csv") for name in model.names]
+    assert all(bool(x) == (likelihood >= 0.7) for x, likelihood in cells if abs(likelihood - 0.7) > 1e-3)
+
+
+def test_a_second_run_on_one_output_is_refused(run):
+    with locked("out.csv"):
+        assert "another run" in run("track", "heads.aam", "clip.mp4", "-o", "out.csv").err
+
+
+def test_a_terminated_run_keeps_every_output(run, monkeypatch):
+    update = aamkit.MultiTracker.update
+
+    def interrupted(self, image, time):
+        if time > 0.15:
+            signal.raise_signal(signal.SIGTERM)
+        return update(self, image, time)
+
+    monkeypatch.setattr(aamkit.MultiTracker, "update", interrupted)
+    others = ("--overlay", "seen.mp4", "--report", "report.html", "--save-model", "adapted.aam")
+    assert run("track", "heads.aam", "clip.mp4", "-o", "out.csv", *others).status == 128 + signal.SIGTERM
+    assert len(rows("out.csv")) == len(list(read_frames("seen.mp4"))) == 5
+    assert "Likelihood" in Path("report.html").read_text() and aamkit.load("adapted.aam")
+
+
+def test_from_a_first_frame_or_a_box(run, frames, monkeypatch):
+    monkeypatch.setattr(keyframes, "train", partial(aamkit.train, preset="fast"))
     folder_of(frames[:6])
     aamkit.write_labels(aamkit.Labels.from_arrays(["frames/0.png"], [frames[0].points]), "first.json")
     assert run("track", "--first-frame", "first.json", "frames", "-o", "a.csv", "--rate", 25).status == 0
@@ -98,8 +153,16 @@ def test_several_videos_give_the_same_tables_and_a_bad_one_stops_no_other(run):
     assert rows("out/clip.csv") == rows("out/more/clip.csv") == rows("alone.csv")
 
 
-def test_frames_that_break_off_keep_what_came_before(run, frames):
+def test_a_damaged_frame_is_named_and_gets_a_lost_row(run, frames):
     folder_of(frames[:5])
+    Path("frames/3.png").write_text("damaged")
+    result = run("track", "heads.aam", "frames", "-o", "out.csv")
+    assert result.status == 1 and "frame 3" in result.err
+    assert [row["status"] for row in rows("out.csv")] == [*["tracked"] * 3, "lost", "tracked"]
+
+
+def test_frames_that_break_off_keep_what_came_before(run, frames):
+    folder_of(frames[:4])
     Path("frames/3.png").write_text("damaged")
     result = run("track", "heads.aam", "frames", "-o", "out.csv", "--overlay", "seen.mp4")
     assert result.status == 1 and "frame 3" in result.err and "out.csv" in result.err
@@ -135,6 +198,9 @@ def test_a_camera(run, frames, monkeypatch):
         ("heads.aam clip.mp4 -o out.csv --sticker a.png", "--overlay"),
         ("heads.aam clip.mp4 -o out.csv --overlay a.mp4 --object axes", "3D shape"),
         ("heads.aam clip.mp4 -o out.csv --all --to dlc", "--count"),
+        ("heads.aam clip.mp4 -o out.csv --frames 5", "not a range"),
+        ("heads.aam clip.mp4 -o out.csv --frames 5:2", "range of frames is empty"),
+        ("heads.aam clip.mp4 -o out.csv --frames 90:", "no frames from 90"),
         ("clip.mp4 -o out.csv --box 1,2,3", "four numbers"),
         ("clip.mp4 -o out.csv --box 0,0,900,20", "not a part"),
     ],

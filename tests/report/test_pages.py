@@ -116,5 +116,7 @@ def test_the_tracking_page_plots_what_the_states_hold(visit, state_of, heads, tm
         log.add(state_of(heads[frame].points, time=frame / 30, identity=identity, status=status, outliers=0.1))
     log.write(tmp_path / "track.html", ODD)
     page = visit(tmp_path / "track.html", width=360)
-    assert page.locator("h2").all_inner_texts() == ["Confidence", "Outliers", "Updates", "Pose"] * bool(objects)
+    titles = [title.split()[0] for title in page.locator("h2").all_inner_texts()]
+    overall = ["Confidence", "Outliers", "Updates", "Pose"]
+    assert titles == ["Paths", "Speed", "Likelihood"] * objects + overall * bool(objects)
     assert ("20.0%" in page.inner_text(".facts")) == bool(objects)

@@ -15,7 +15,7 @@ def test_a_step_follows_the_equations_of_em():
     means = np.array([online.stable, OTHER, 0.9 * frame])
     owned = before[: RECONSTRUCTED + 1] * (1 + (frame - means) ** 2 / before[VARIANCE] / 16) ** -8
     owned /= owned.sum(0)
-    online.learn(frame, 0.9 * frame, ALL)
+    online.learn(online.judge(frame, 0.9 * frame, ALL), ALL)
     weights = (1 - RATE) * before[: RECONSTRUCTED + 1] + RATE * owned
     first = (1 - RATE) * before[FIRST_MOMENT] + RATE * owned[STABLE] * frame
     second = (1 - RATE) * before[SECOND_MOMENT] + RATE * owned[STABLE] * frame**2
@@ -26,18 +26,18 @@ def test_a_step_follows_the_equations_of_em():
 
 def test_any_component_may_explain_a_pixel():
     online, new = OnlineAppearance(LOOK), LOOK + np.float32(1)
-    assert online.outliers(LOOK, OTHER, ALL) < 0.01
-    assert online.outliers(new, LOOK, ALL) > 0.99
-    assert online.outliers(new, new, ALL) < 0.01
-    online.learn(new, LOOK, ALL)
-    assert online.outliers(new, LOOK, ALL) < 0.01
+    assert online.judge(LOOK, OTHER, ALL).outliers < 0.01
+    assert online.judge(new, LOOK, ALL).outliers > 0.99
+    assert online.judge(new, new, ALL).outliers < 0.01
+    online.learn(online.judge(new, LOOK, ALL), ALL)
+    assert online.judge(new, LOOK, ALL).outliers < 0.01
     assert np.median(online.strangeness(new, LOOK)) > 9
 
 
 def test_pixels_without_weight_learn_nothing():
     online, weights = OnlineAppearance(LOOK), (np.arange(256) < 100).astype(np.float32)
     before = online.mixture.copy()
-    online.learn(OTHER, OTHER, weights)
+    online.learn(online.judge(OTHER, OTHER, weights), weights)
     np.testing.assert_allclose(online.mixture[:, 100:], before[:, 100:], atol=1e-6)
     np.testing.assert_allclose(online.mixture[LAST, :100], OTHER[:100], atol=1e-6)
 

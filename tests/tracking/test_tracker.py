@@ -8,10 +8,11 @@ import pytest
 import aamkit
 from aamkit.core.errors import ImageError, OptionError
 from aamkit.demo import draw_heads, draw_video
-from aamkit.tracking.crowd import MultiTracker
-from aamkit.tracking.first_frame import model_from_box, model_from_frame
-from aamkit.tracking.subject import Subject
-from aamkit.tracking.view import View
+from aamkit.tracking import adaptation
+from aamkit.tracking.keyframes import model_from_box, model_from_frame
+from aamkit.tracking.memory import Memory
+from aamkit.tracking.region import Region
+from aamkit.tracking.tracker import MultiTracker
 
 video = cache(draw_video)
 
@@ -45,7 +46,7 @@ def test_it_finds_the_object_and_follows_it_under_a_swinging_lamp(model):
 
 @pytest.mark.parametrize(
     "options",
-    [{"method": "asm"}, {"method": "aam", "texture": "rgb"}, {"method": "regression"}, {"method": "ftsm"}],
+    [{"method": "asm"}, {"method": "regression"}, {"method": "ftsm"}],
     ids=lambda options: options["method"],
 )
 def test_every_method_tracks_and_gives_an_adapted_model(options, tmp_path):
@@ -69,21 +70,47 @@ def test_the_three_ways_to_adapt(model):
     frames = video(60, 1, lamp=True)[:20]
     frozen, gated, always = (track(model, frames, adapt=adapt) for adapt in (False, True, "always"))
     assert not any(state.updated for state in frozen) and all(state.updated for state in always)
-    assert not np.allclose(frozen[-1].points, gated[-1].points)
+    assert 0 < sum(state.updated for state in gated) < 15
+
+
+def test_adapting_an_aam_lowers_its_error_and_updates_its_own_basis():
+    with pytest.warns(aamkit.AamkitWarning):
+        model = aamkit.train(draw_heads(5, person=1), preset="fast", method="aam", texture="intensity")
+    frames, x = video(60, 1, lamp=True), np.arange(320)[:, None]
+    shaded = [(f.image * (0.6 + 0.4 * np.tanh((x - 60 - 2 * i) / 8))).astype(np.uint8) for i, f in enumerate(frames)]
+    tracker = aamkit.Tracker(model, start=frames[0].points)
+    adapted, frozen = [tracker.update(f) for f in shaded], track(model, shaded, start=frames[0].points, adapt=False)
+    assert errors(adapted, frames).mean() < 0.7 * np.fmin(errors(frozen, frames), 20).mean()
+    learned = tracker.adapted()
+    for new, old in zip(
+        (learned.appearance, *learned.fitter.levels), (model.appearance, *model.fitter.levels), strict=True
+    ):
+        assert len(new.modes) > len(old.modes) and not np.allclose(new.mean, old.mean)
+    texture = learned.appearance.sample(learned.pyramid(shaded[-1]), adapted[-1].points).texture
+    left = learned.appearance.explain(texture)[1].std() * adaptation.SETTINGS.contrast
+    assert adapted[-1].updated or adapted[-1].reconstruction_error == pytest.approx(left, rel=0.2)
+
+
+def test_prediction_saves_iterations_and_steadies_the_points(model):
+    frames = noisy(video(60, 1, lamp=True)[0].image, 30)
+    with_it, without = (track(model, frames, predict=predict)[15:] for predict in (True, False))
+    jitter = [np.abs(np.diff([state.points for state in states], axis=0)).mean() for states in (with_it, without)]
+    assert jitter[0] < 0.5 * jitter[1] and with_it[-1].iterations < 0.6 * without[-1].iterations
+    assert abs(with_it[-1].points - without[-1].points).mean() < 0.3
 
 
 def test_a_bad_fit_updates_nothing(model):
     frame = video(60, 1, lamp=True)[0]
-    view = View.of(model, frame.image, frame.points, False)
-    subject = Subject(model, view, frame.points, True)
-    before, flat = subject.online.mixture.copy(), np.zeros(len(view.warp), np.float32)
-    rendering = subject.adaptation.reconstruct(flat, flat + 1)
+    region = Region.of(model, frame.image, frame.points, False)
+    memory = Memory(model, region, frame.points, True)
+    before, flat = memory.online.mixture.copy(), np.zeros(len(region.warp), np.float32)
+    rendering = memory.template.reconstruct(flat, flat + 1)
     for shift in (3, 6, 20):
-        assert not subject.learn(subject.inspect(view, frame.points + shift), sure=False)
-    np.testing.assert_array_equal(subject.online.mixture, before)
-    np.testing.assert_array_equal(subject.adaptation.reconstruct(flat, flat + 1), rendering)
-    subject.learn(subject.inspect(view, frame.points + 0.3), sure=False)
-    assert not np.array_equal(subject.online.mixture, before)
+        assert not memory.learn(memory.compare(region, frame.points + shift), vouched=False)[1]
+    np.testing.assert_array_equal(memory.online.mixture, before)
+    np.testing.assert_array_equal(memory.template.reconstruct(flat, flat + 1), rendering)
+    memory.learn(memory.compare(region, frame.points + 0.3), vouched=False)
+    assert not np.array_equal(memory.online.mixture, before)
 
 
 def test_a_still_subject_does_not_shake(model):
@@ -176,16 +203,17 @@ def test_a_mirrored_object_is_followed_and_masked(model):
     assert state.mask[:, ::-1][frames[-1].mask].mean() > 0.6
 
 
-def test_a_scrap_of_background_does_not_bring_a_lost_subject_back(heads):
+def test_a_scrap_of_background_does_not_bring_a_lost_subject_back(model):
     frames = video(120, 1, leave=True)[:65]
-    states = track(aamkit.train(heads, seed=1), frames)
+    states = track(model, frames)
     assert {state.status for state, frame in zip(states, frames, strict=True) if frame.inside == 0} == {"lost"}
 
 
 def test_one_labelled_frame_or_a_box_is_enough():
     frames = video(60, 1, lamp=True)
-    model = model_from_frame(frames[0].image, frames[0].points)
-    assert errors(track(model, frames, start=frames[0].points), frames).mean() < 3.5
+    model = model_from_frame(frames[0].image, frames[0].points, preset="fast")
+    states = track(model, frames, start=frames[0].points)
+    assert errors(states, frames).mean() < 2.5 and {state.status for state in states} == {"tracked"}
     model, mesh = model_from_box(frames[0].image, (120, 80, 80, 100))
     moves = [cv2.getRotationMatrix2D((160, 128), i, 1 + i / 200) + np.array([0, 0, i]) for i in range(40)]
     states = track(model, [cv2.warpAffine(frames[0].image, move, (320, 256)) for move in moves], start=mesh)

@@ -94,3 +94,31 @@ def correct(state: Array, mean: Array, measured: Array, precision: Array, second
     for k in range(POSE):
         _observe(state[k], pose[k], 4 * noise if k < 2 else noise, size, seconds)
     _write_points(state, points)
+
+
+@kernel
+def smooth(points: Array, weights: Array, step: float, rounds: int) -> Array:
+    """The (T, L, 2) paths that minimise `weights * |path - points|^2` plus a cost for each step from frame to frame.
+
+    That cost is the step's square while it is under `step`, and grows only in proportion beyond. So a point of
+    little (T, L) weight is drawn to its neighbours in time, while a real jump stays sharp. Each of the `rounds` of
+    reweighted least squares solves a tridiagonal system.
+    """
+    count, paths = len(points), points.copy()
+    links, carried = np.zeros(count + 1), np.zeros(count)
+    for i in range(points.shape[1]):
+        links[1:count] = 1.0
+        for _ in range(rounds):
+            x = y = before = 0.0
+            for t in range(count):
+                pivot = weights[t, i] + links[t] * (1 - before) + links[t + 1]
+                x = (weights[t, i] * points[t, i, 0] + links[t] * x) / pivot
+                y = (weights[t, i] * points[t, i, 1] + links[t] * y) / pivot
+                paths[t, i, 0], paths[t, i, 1] = x, y
+                carried[t] = before = links[t + 1] / pivot
+            for t in range(count - 2, -1, -1):
+                paths[t, i, 0] += carried[t] * paths[t + 1, i, 0]
+                paths[t, i, 1] += carried[t] * paths[t + 1, i, 1]
+                dx, dy = paths[t + 1, i, 0] - paths[t, i, 0], paths[t + 1, i, 1] - paths[t, i, 1]
+                links[t + 1] = step / np.sqrt(step * step + dx * dx + dy * dy)
+    return paths

@@ -15,6 +15,7 @@ STABLE, WANDERING, RECONSTRUCTED, FIRST_MOMENT, SECOND_MOMENT, LAST, VARIANCE = 
 
 # Grey levels added before the logarithm, so that the noise of dark pixels stays small.
 DARK = 8.0
+LOGARITHMS = np.log(np.arange(256) + DARK).astype(np.float32)
 # A pixel this far from its surroundings, as a logarithm, has 0.7 of the greatest relief.
 CONTRAST = 0.2
 # Floors under a mixing weight, so that a component can come back, and under the variance.
@@ -24,8 +25,10 @@ OUTLYING = 6.25
 
 
 @kernel
-def relief(pixels: Array, levels: Array, mesh: Mesh, grid: Grid, points: Array, bounds: Array) -> Array:
-    """Float32 (3, P): the relief under a shape, the logarithm of its grey, and 1 for pixels within `bounds`.
+def relief(
+    pixels: Array, levels: Array, mesh: Mesh, grid: Grid, points: Array, bounds: Array
+) -> tuple[Array, Array, Array, Array]:
+    """The (P,) relief under a shape, the logarithm of its grey, 1 for pixels within `bounds`, and their (2, P) places.
 
     Light multiplies, so the logarithm less its local mean is the same under any smooth lighting. The relief is that,
     squashed into -1 to 1. `bounds` are the frame's left, top, right and bottom.
@@ -44,7 +47,53 @@ def relief(pixels: Array, levels: Array, mesh: Mesh, grid: Grid, points: Array, 
     for i in range(0, count, WIDTH):
         detail = load(out, (1, i)) - load(local, i)
         store(out, (0, i), detail / sqrt(detail * detail + CONTRAST * CONTRAST))
+    return out[0], out[1], out[2], xy
+
+
+@kernel
+def hues(image: Array, xy: Array, side: float) -> Array:
+    """Float32 (2, P): log red and log blue less log green, in an RGB image at (2, P) places with x times `side`."""
+    out, rows, columns = np.empty(xy.shape, np.float32), image.shape[0], image.shape[1]
+    for i in range(xy.shape[1]):
+        x, y = min(max(int(side * xy[0, i] + 0.5), 0), columns - 1), min(max(int(xy[1, i] + 0.5), 0), rows - 1)
+        green = LOGARITHMS[image[y, x, 1]]
+        out[0, i], out[1, i] = LOGARITHMS[image[y, x, 0]] - green, LOGARITHMS[image[y, x, 2]] - green
     return out
+
+
+@kernel
+def follow(memory: Array, values: Array, weights: Array, rate: float) -> None:
+    """Move (P,) `memory` towards `values`, in place: wholly in what all pixels share, and at `rate` in the rest."""
+    change = counted = splat(0)
+    for i in range(0, len(memory), WIDTH):
+        change, counted = change + (load(values, i) - load(memory, i)) * load(weights, i), counted + load(weights, i)
+    common = total(change) / max(total(counted), 1)
+    for i in range(0, len(memory), WIDTH):
+        known = load(memory, i) + common
+        store(memory, i, known + rate * load(weights, i) * (load(values, i) - known))
+
+
+@kernel
+def striking(strange: Array, limit: float, colours: Array, known: Array, tint: float, weights: Array) -> float:
+    """The sum of (P,) `weights` over pixels that are stranger than `limit`, or whose colours are `tint` off.
+
+    `colours` and `known` are (2, P), or empty for grey. What all pixels' colours have changed by does not count.
+    """
+    red = blue = count = splat(0)
+    for i in range(0, colours.shape[1], WIDTH):
+        red, blue = (
+            red + load(colours, (0, i)) - load(known, (0, i)),
+            blue + load(colours, (1, i)) - load(known, (1, i)),
+        )
+    common_red, common_blue = total(red) / len(strange), total(blue) / len(strange)
+    for i in range(0, len(strange), WIDTH):
+        excess = load(strange, i) - limit
+        if colours.shape[1]:
+            red = load(colours, (0, i)) - load(known, (0, i)) - common_red
+            blue = load(colours, (1, i)) - load(known, (1, i)) - common_blue
+            excess = maximum(excess, red * red + blue * blue - tint * tint)
+        count += where_positive(excess, load(weights, i))
+    return float(total(count))
 
 
 @kernel
@@ -61,8 +110,8 @@ def outlier_share(mixture: Array, texture: Array, reconstructed: Array, weights:
     outliers = counted = splat(0)
     for i in range(0, len(texture), WIDTH):
         s, w, r = _distances(mixture, i, load(texture, i), load(reconstructed, i))
-        outliers += where_positive(minimum(minimum(s, w), r) - OUTLYING, load(weights, i))
-        counted += load(weights, i)
+        weight = load(weights, i % len(weights))
+        outliers, counted = outliers + where_positive(minimum(minimum(s, w), r) - OUTLYING, weight), counted + weight
     return float((total(outliers) + 1e-6) / (total(counted) + 1e-6))
 
 
@@ -92,7 +141,7 @@ def _density(square: Lanes) -> Lanes:
 def expect_maximise(mixture: Array, texture: Array, reconstructed: Array, weights: Array, rate: float) -> None:
     """One step of online EM, in place. Each pixel learns at `rate` times its weight in (P,) `weights`."""
     for i in range(0, len(texture), WIDTH):
-        value, trust = load(texture, i), load(weights, i)
+        value, trust = load(texture, i), load(weights, i % len(weights))
         s, w, r = _distances(mixture, i, value, load(reconstructed, i))
         stable, wandering = load(mixture, (STABLE, i)), load(mixture, (WANDERING, i))
         # Ownership: o = m N(z) / sum(m N(z)). Then m <- (1 - a) m + a o, and the moments likewise.

@@ -6,6 +6,7 @@ and each closed outline among its landmarks, such as a pair of lids, lips or val
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TypeAlias
 
 import cv2
@@ -31,6 +32,7 @@ class DeformationSettings:
         shutting: The chance that a closed outline is narrowed.
         opening: The chance that it is widened.
         widest: The most by which it is widened, as a share of its length.
+        twist: The deviation of the stretch and shear of an outline, and of its shift as a share of its length.
         slide: The deviation of the background's shift.
         shading: The deviation of the logarithm of patchy light.
     """
@@ -43,6 +45,7 @@ class DeformationSettings:
     shutting: float = 0.4
     opening: float = 0.4
     widest: float = 0.7
+    twist: float = 0.09
     slide: float = 0.05
     shading: float = 0.12
 
@@ -105,11 +108,16 @@ def variant(
 ) -> tuple[Array, Array]:
     """A random variant of a grey square from `cropped`, and where the points are in it."""
     picture, z, size = square.astype(np.float32), as_complex(points).copy(), np.ptp(points, axis=0).max()
-    for sides in outlines:
-        picture, z = _open_or_shut(picture, z, sides, rng, strength)
     side = len(picture)
     axis = ((np.arange(GRID) + 0.5) * side / GRID - side / 2) / size
     grid = axis + 1j * axis[:, None]
+    field = 0 * grid
+    for sides in outlines:
+        first, last = (z[sides[0][[0, -1]]] - (side - 1) * (0.5 + 0.5j)) / size
+        picture, z = _open_or_shut(picture, z, sides, rng, strength)
+        own, (along, across, shift) = (grid - (first + last) / 2) / (last - first), as_complex(rng.normal(size=(3, 2)))
+        twist = SETTINGS.twist * (2 * along * own.real + across * own.imag + shift / 2)
+        field += (last - first) * twist * np.exp(-(abs(own) ** 2))
 
     def noise(reach: float) -> Array:
         sigma, field = reach / (axis[1] - axis[0]) / 2**0.5, rng.standard_normal((GRID, GRID, 2))
@@ -119,7 +127,7 @@ def variant(
         return cv2.resize(as_points(field).astype(np.float32), (side, side), interpolation=cv2.INTER_CUBIC)
 
     skew, turn, slide = as_complex(rng.standard_normal((3, 2)))
-    field = SETTINGS.stretch * skew * grid.conj() + SETTINGS.parallax * turn * np.exp(-((abs(grid) / 0.38) ** 2))
+    field += SETTINGS.stretch * skew * grid.conj() + SETTINGS.parallax * turn * np.exp(-((abs(grid) / 0.38) ** 2))
     field = field + sum(deviation * noise(reach) for reach, deviation in SETTINGS.bends)
     back = enlarged(field * size * strength * rng.uniform(0.3, 1.3))
     moved = z
@@ -152,12 +160,15 @@ def _open_or_shut(
     knots = np.linspace(0, 1, 33)
     top, bottom = (np.interp(knots, own[side].real, own[side].imag) for side in (upper, lower))
     gap, share = (bottom - top).clip(1e-3), rng.beta(0.4, 0.4)
-    if shuts := draw < SETTINGS.shutting:
+    # An outline that is shut already can only open.
+    if shuts := draw < SETTINGS.shutting * min(gap.max() / 0.15, 1):
         change = -gap * min(rng.uniform(0.2, 1.3), 0.95)
     else:
         # What is nearly shut can open wide. What is open already has less far to go.
         room = max(SETTINGS.widest - 1.5 * gap.max(), 0.2 * gap.max())
-        change = room * rng.uniform(0.05, 1) * (4 * knots * (1 - knots)) ** rng.uniform(0.5, 1)
+        change = (
+            room * rng.uniform(0.05, 1) * np.sin(np.pi * knots ** rng.lognormal(0, 0.25)).clip(0) ** rng.uniform(0.4, 1)
+        )
     moves = np.array([-share * change, (1 - share) * change])
     bands = rng.uniform(0.03, 0.12, 2) if shuts else rng.uniform(0.15, 0.35, 2)
     fades = rng.uniform(0.08, 0.3, 2) if shuts else abs(moves).max(1) * rng.uniform(2, 8, 2) + 0.1
@@ -168,8 +179,8 @@ def _open_or_shut(
     def carried(places: Array, source: Array, target: Array) -> tuple[Array, Array]:
         """Places moved across from one set of curves to the other, and how far through the gap each lies."""
         source, target = ([np.interp(places.real, knots, row) for row in rows] for rows in (source, target))
-        parts = [((places.imag - a) / (b - a)) for a, b in zip(source[:-1], source[1:], strict=True)]
-        shift = sum(part.clip(0, 1) * step for part, step in zip(parts, np.diff(np.subtract(target, source), axis=0)))
+        parts = [((places.imag - a) / (b - a)) for a, b in pairwise(source)]
+        shift = (np.clip(parts, 0, 1) * np.diff(np.subtract(target, source), axis=0)).sum(0)
         return places + 1j * shift, parts[2]
 
     moved = carried(own, before, after)[0]
@@ -190,15 +201,16 @@ def _open_or_shut(
         # Sides that meet leave a dark seam.
         part *= 1 - rng.uniform(0, 0.7) * (change.min() / gap.max()) ** 4 * np.exp(-((depth.clip(None, 0) / 1.5) ** 2))
     elif change.max() > gap.max():
-        # What comes into view has never been seen: it is dark, with brighter things in it, often along its sides.
+        # What comes into view has never been seen: blotches of any brightness, often with a band along a side.
         level = np.median(part)
         blotches = cv2.resize(rng.standard_normal((7, 5)), part.shape[::-1], interpolation=cv2.INTER_CUBIC)
-        inner = level * rng.uniform(0.05, 0.5) * np.exp(rng.uniform(0, 0.8) * blotches)
+        inner = level * rng.uniform(0.05, 1.1) * np.exp(rng.uniform(0, 0.6) * blotches)
         for rim in (through, 1 - through):
             if rng.random() < 0.5:
                 inner = np.where(
-                    rim * height < rng.uniform(0.04, 0.2) * abs(span), level * rng.uniform(0.6, 1.6), inner
+                    rim * height < rng.uniform(0.03, 0.2) * abs(span), level * rng.uniform(0.1, 1.7), inner
                 )
+        inner = inner * (1 - rng.uniform(0, 0.7) * np.exp(-depth.clip(0) / (0.04 * abs(span))))
         part += depth.clip(0, 1) * (cv2.GaussianBlur(inner, (0, 0), 0.8) - part)
     picture = picture.copy()
     picture[high:low, left:right] = part

@@ -1,6 +1,7 @@
 """Predicting where the object will be, and steadying where it is."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,17 +11,39 @@ from aamkit.kernels.kalman import AGILITY, COVARIANCE, POSE, VALUE, VARIANCE, VE
 from aamkit.shape.model import ShapeModel, Votes
 from aamkit.shape.procrustes import align
 
-# What is not known of a new object, in sizes and in sizes a second.
-FIRST_DEVIATION, FIRST_SPEED, FIRST_DEFORMING = 0.01, 2.0, 0.1
-# The weight of each frame in the estimate of how much fits shake.
-SHAKE_RATE = 0.1
+
+@dataclass(frozen=True, kw_only=True)
+class KalmanSettings:
+    """What the filter assumes. Lengths are shares of the object's size.
+
+    Attributes:
+        first_deviation: Of a new object's points.
+        first_speed: The deviation of its speed, a second.
+        first_deforming: The deviation of the speed at which its shape changes.
+        jitter: Most of a fit's error lasts from frame to frame. The measurement noise is this share of the radius...
+        jitter_margin: ...plus so many times the jitter that the filter has seen...
+        most_jitter: ...and at most this.
+        jitter_rate: The weight of each frame in the estimate of that jitter.
+    """
+
+    first_deviation: float = 0.01
+    first_speed: float = 2.0
+    first_deforming: float = 0.1
+    jitter: float = 0.015
+    jitter_margin: float = 2.0
+    most_jitter: float = 0.004
+    jitter_rate: float = 0.1
+
+
+SETTINGS = KalmanSettings()
 
 
 class KalmanFilter:
     """A filter over pose and shape, each coordinate with its own velocity.
 
-    The process noise rises at once to explain a surprise and falls slowly after it. So a still object is averaged
-    over many frames, and a quick one is followed without lag.
+    After Chan (2005), but the process noise is not fixed. When a fit lies much further from the prediction than the
+    filter expects, the noise is raised at once by enough to explain that, and it then decays. So a still object is
+    averaged over many frames, and a quick one is followed without lag.
     """
 
     def __init__(self, shape: ShapeModel, points: Array) -> None:
@@ -29,17 +52,17 @@ class KalmanFilter:
         self._points, self._velocity, self._bend, self._noise = points, 0 * points, 0 * points, 0.0
         self._state = np.zeros((POSE + points.size, AGILITY + 1))
         self._state[:, VALUE] = factor.real, factor.imag, shift.real, shift.imag, *align(points, shape.mean).ravel()
-        self._state[:, VARIANCE] = FIRST_DEVIATION**2
-        self._state[:POSE, VELOCITY_VARIANCE] = FIRST_SPEED**2
-        self._state[POSE:, VELOCITY_VARIANCE] = FIRST_DEFORMING**2
+        self._state[:, VARIANCE] = SETTINGS.first_deviation**2
+        self._state[:POSE, VELOCITY_VARIANCE] = SETTINGS.first_speed**2
+        self._state[POSE:, VELOCITY_VARIANCE] = SETTINGS.first_deforming**2
 
     @property
     def covariance(self) -> Array:
         """(4 + 2 L, 2, 2) for each coordinate and its velocity, in units of the object's size."""
         return self._state[:, [[VARIANCE, COVARIANCE], [COVARIANCE, VELOCITY_VARIANCE]]]
 
-    def shake(self, points: Array, most: float) -> float:
-        """Note the fit of the predicted frame, and give the deviation, up to `most`, by which fits shake at random.
+    def jitter(self, points: Array, most: float) -> float:
+        """Note the fit of the predicted frame, and give the deviation, up to `most`, by which fits jitter at random.
 
         Smooth motion bends the same way in two frames running. White noise of variance v bends back, so that the
         product of two such second differences has a mean of -4 v.
@@ -48,7 +71,7 @@ class KalmanFilter:
         bend = (velocity - self._velocity) * self._seconds
         variance = -float(np.vdot(bend, self._bend)) / points.size / 4
         self._points, self._velocity, self._bend = points, velocity, bend
-        self._noise += SHAKE_RATE * (min(max(variance, -(most**2)), most**2) - self._noise)
+        self._noise += SETTINGS.jitter_rate * (min(max(variance, -(most**2)), most**2) - self._noise)
         return math.sqrt(max(self._noise, 0))
 
     def predict(self, seconds: float) -> tuple[Array, float]:
@@ -61,3 +84,10 @@ class KalmanFilter:
         points = np.empty_like(self._mean)
         kernels.correct(self._state, self._mean, *measured, self._seconds, points)
         return points
+
+    def steady(self, points: Array, precision: Array, radius: Array, size: float) -> Array:
+        """`correct` with a fit's points and precision, which is first scaled to how much fits jitter."""
+        most = SETTINGS.most_jitter * size
+        noise = SETTINGS.jitter * radius.sum() / len(points) + SETTINGS.jitter_margin * self.jitter(points, most)
+        typical = np.einsum("lii->", precision) / points.size
+        return self.correct(Votes(points, precision / (typical * min(noise, most) ** 2)))

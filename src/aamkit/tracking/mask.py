@@ -7,6 +7,7 @@ object, and what is new and joins the occluder is taken to be part of it.
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -14,30 +15,49 @@ import cv2
 import numpy as np
 
 from aamkit.appearance.warp import Warp
-from aamkit.core.fit import REFLECT
 from aamkit.core.pixels import to_grey, to_rgb
 from aamkit.core.types import Array
 from aamkit.kernels.online import DARK
 from aamkit.shape.procrustes import bounding_box, similarity
-from aamkit.tracking.view import View
+from aamkit.tracking.region import Patch, Region
 
-# How far beyond the object's box the mask reaches, as a share of its longer side.
-REACH = 1.0
-# The pixels along that side at which regions are found, and the most at which their edge is traced.
-COARSE, FINE = 64, 256
-# So many clear views are kept, this many seconds apart.
-CLEAR_VIEWS, CLEAR_SECONDS = 3, 0.6
-# A pixel is new if its logarithm lies this far outside those round it in each earlier view, and so many times as far
-# as the median pixel's does.
-NEW, NEW_MEDIANS = 0.06, 3.0
-# A colour occurs on the occluder if this share of its known pixels have it, with so many bins to a channel.
-OCCURS, BINS = 0.01, 24
-# A step of the logarithm that parts two surfaces.
-EDGE = 0.06
-# If a larger share of the surroundings is new, the camera or the light has moved, and earlier views say nothing.
-MOST_NEW = 0.35
-# The real edge is looked for within this share of the side of the coarse one.
-BAND = 0.08
+
+@dataclass(frozen=True, kw_only=True)
+class MaskSettings:
+    """How the surroundings are compared with earlier frames. The side is the longer one of the object's box.
+
+    Attributes:
+        reach: How far beyond that box the mask reaches, in sides.
+        coarse: The pixels along the side at which regions are found.
+        fine: The most at which their edge is traced.
+        clear_scenes: How many earlier scenes without an occluder are kept...
+        clear_seconds: ...and how far apart in time.
+        new: A pixel is new if its logarithm lies this far outside those round it in each earlier scene...
+        new_medians: ...and so many times as far as the median pixel's does.
+        occurs: A colour occurs on the occluder if this share of its known pixels have it.
+        bins: To a channel, in that count.
+        edge: A step of the logarithm that parts two surfaces.
+        most_new: If a larger share of the scene is new, the camera or the light has moved, and that says nothing.
+        band: The real edge is looked for within this share of the side of the coarse one.
+        entering: The area, as a share of the object's, that something must have outside it to have come from there.
+    """
+
+    reach: float = 1.0
+    coarse: int = 64
+    fine: int = 256
+    clear_scenes: int = 3
+    clear_seconds: float = 0.6
+    new: float = 0.06
+    new_medians: float = 3.0
+    occurs: float = 0.01
+    bins: int = 24
+    edge: float = 0.06
+    most_new: float = 0.35
+    band: float = 0.08
+    entering: float = 0.03
+
+
+SETTINGS = MaskSettings()
 PAIR, THIN = np.ones((2, 2), np.uint8), np.ones((3, 3), np.uint8)
 WIDE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (9, 9))
 INVERSE = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -62,13 +82,13 @@ class Scene(NamedTuple):
 
     @classmethod
     def of(cls, image: Array, points: Array) -> Self:
-        """The part of a frame within REACH of the points."""
+        """The part of a frame within reach of the points."""
         box = np.array(bounding_box(points))
         side, limits = max(*box[2:], 1.0), np.array(image.shape[1::-1])
-        left, top = (box[:2] - REACH * side).clip(0, limits - 1).astype(int)
-        right, bottom = (box[:2] + box[2:] + REACH * side + 1).clip((left + 1, top + 1), limits).astype(int)
+        left, top = (box[:2] - SETTINGS.reach * side).clip(0, limits - 1).astype(int)
+        right, bottom = (box[:2] + box[2:] + SETTINGS.reach * side + 1).clip((left + 1, top + 1), limits).astype(int)
         whole = cls(image[top:bottom, left:right], 1.0, -complex(left, top), points.copy(), side)
-        return whole.shrunk(FINE, cv2.INTER_LINEAR)
+        return whole.shrunk(SETTINGS.fine, cv2.INTER_LINEAR)
 
     def shrunk(self, pixels: int, interpolation: int = cv2.INTER_AREA) -> Self:
         """A copy in which the object's side has at most so many pixels."""
@@ -82,25 +102,32 @@ class Scene(NamedTuple):
 
 
 class Surroundings:
-    """Keeps a few clear views of an object, against which masks are made."""
+    """Keeps a few earlier scenes in which nothing hid the object, against which masks are made."""
 
     def __init__(self) -> None:
-        self._clear: deque[tuple[float, Scene]] = deque(maxlen=CLEAR_VIEWS)
+        self._clear: deque[tuple[float, Scene]] = deque(maxlen=SETTINGS.clear_scenes)
         self._last_clear = -np.inf
 
-    def observe(self, view: View, points: Array, hidden: Array | None, time: float) -> Callable[[], Array] | None:
+    def observe(self, region: Region, points: Array, hidden: Array | None, time: float) -> Callable[[], Array] | None:
         """Take note of a frame. If some of the (P,) patch is hidden, give a function that makes the mask."""
-        shown = points * REFLECT if view.mirrored else points
         if hidden is None:
             self._last_clear = time
-            if not self._clear or time - self._clear[-1][0] > CLEAR_SECONDS:
-                self._clear.append((time, Scene.of(view.image, shown).shrunk(COARSE)))
+            if not self._clear or time - self._clear[-1][0] > SETTINGS.clear_seconds:
+                self._clear.append((time, Scene.of(region.image, region.in_frame(points)).shrunk(SETTINGS.coarse)))
             return None
+        scene, xy = Scene.of(region.image, region.in_frame(points)), region.in_frame(region.warp.locate(points).T).T
+        return partial(occluder_mask, scene, self._earlier(), region.warp, xy, hidden, region.image.shape[:2])
+
+    def enters(self, region: Region, points: Array, patch: Patch, suspects: Array) -> bool:
+        """Whether something new joins the (P,) suspects from outside the object."""
+        scene = Scene.of(region.image, region.in_frame(points)).shrunk(SETTINGS.coarse)
+        seed, mesh = _extended(scene, self._earlier(), region.warp, region.in_frame(patch.xy.T).T, suspects)
+        return bool(np.count_nonzero(seed > mesh) > SETTINGS.entering * np.count_nonzero(mesh))
+
+    def _earlier(self) -> list[Scene]:
         # Just before it reached the object the occluder was already close by.
-        clear = [scene for then, scene in self._clear if then < self._last_clear - CLEAR_SECONDS]
-        clear = clear or [scene for _, scene in self._clear]
-        scene, shape = Scene.of(view.image, shown), view.image.shape[:2]
-        return partial(occluder_mask, scene, clear, view.warp, view.places(points), hidden, shape)
+        clear = [scene for then, scene in self._clear if then < self._last_clear - SETTINGS.clear_seconds]
+        return clear or [scene for _, scene in self._clear]
 
 
 def occluder_mask(
@@ -116,15 +143,21 @@ def occluder_mask(
         hidden: (P,) which of them are hidden.
         frame_shape: H and W.
     """
-    coarse = scene.shrunk(COARSE)
-    places = np.moveaxis(warp.picture(xy), 0, 2) * coarse.gain + (coarse.shift.real, coarse.shift.imag)
-    region, mesh = (_painted(warp.picture(part), places, coarse) for part in (hidden, np.ones_like(hidden)))
-    if clear and region.any():
-        region |= _joined(region, _new_surfaces(coarse, clear, region, mesh)) & ~mesh
+    coarse = scene.shrunk(SETTINGS.coarse)
+    region = _extended(coarse, clear, warp, xy, hidden)[0]
     ratio = coarse.gain / scene.gain
     region = _warped(region, ratio, coarse.shift - ratio * scene.shift, scene.picture.shape)
-    _snap(region, scene.picture, round(BAND * scene.side * scene.gain))
+    _snap(region, scene.picture, round(SETTINGS.band * scene.side * scene.gain))
     return _warped(region, scene.gain, scene.shift, frame_shape).view(bool)
+
+
+def _extended(scene: Scene, clear: Sequence[Scene], warp: Warp, xy: Array, hidden: Array) -> tuple[Array, Array]:
+    """As 0 and 1 in a coarse scene: the hidden pixels with what joins them beyond the patch, and the patch."""
+    places = np.moveaxis(warp.picture(xy), 0, 2) * scene.gain + (scene.shift.real, scene.shift.imag)
+    region, mesh = (_painted(warp.picture(part), places, scene) for part in (hidden, np.ones_like(hidden)))
+    if clear and region.any():
+        region |= _joined(region, _new_surfaces(scene, clear, region, mesh)) & ~mesh
+    return region, mesh
 
 
 def _painted(picture: Array, places: Array, scene: Scene) -> Array:
@@ -136,25 +169,25 @@ def _painted(picture: Array, places: Array, scene: Scene) -> Array:
 
 
 def _new_surfaces(scene: Scene, clear: Sequence[Scene], seed: Array, mesh: Array) -> Array:
-    """1 where a scene is like no clear view, whether that stood still or moved with the object."""
+    """1 where a scene is like no earlier one, whether that stood still or moved with the object."""
     shade, least = _shades(scene.picture, scene), np.full(seed.shape, np.inf, np.float32)
-    for view in clear:
-        earlier = _shades(view.picture, scene)
-        (factor,), (move,) = similarity(scene.points, view.points)
+    for then in clear:
+        earlier = _shades(then.picture, scene)
+        (factor,), (move,) = similarity(scene.points, then.points)
         for turn, offset in ((1.0, 0.0), (factor, move)):
-            gain = view.gain * turn / scene.gain
-            seen = _warped(earlier, gain, view.gain * offset + view.shift - gain * scene.shift, shade.shape, True)
+            gain = then.gain * turn / scene.gain
+            seen = _warped(earlier, gain, then.gain * offset + then.shift - gain * scene.shift, shade.shape, True)
             seen += np.median((shade - seen)[::4, ::4])
             outside = np.maximum(shade - cv2.dilate(seen, THIN), cv2.erode(seen, THIN) - shade)
             least = np.minimum(least, _largest(outside))
-    new = least > max(NEW, NEW_MEDIANS * float(np.median(least[::4, ::4])))
+    new = least > max(SETTINGS.new, SETTINGS.new_medians * float(np.median(least[::4, ::4])))
     new = np.where(mesh, seed, new & _alike(shade, seed))
     # Each surface between edges is judged whole. That drops what a turning head uncovers of a wall.
-    smooth = _largest(cv2.morphologyEx(shade, cv2.MORPH_GRADIENT, PAIR)) < EDGE
+    smooth = _largest(cv2.morphologyEx(shade, cv2.MORPH_GRADIENT, PAIR)) < SETTINGS.edge
     surfaces: Array = cv2.connectedComponents(smooth.astype(np.uint8), connectivity=4)[1]
     votes = np.bincount(surfaces.ravel(), 2.0 * new.ravel() - 1)
     new = np.where(smooth, votes[surfaces.astype(int)] > 0, new) & ~mesh
-    return np.asarray(new * (new.mean() < MOST_NEW), np.uint8)
+    return np.asarray(new * (new.mean() < SETTINGS.most_new), np.uint8)
 
 
 def _alike(shade: Array, seed: Array) -> Array:
@@ -162,9 +195,11 @@ def _alike(shade: Array, seed: Array) -> Array:
     inner = cv2.erode(seed, THIN)
     inner, cells = inner if inner.any() else seed, np.zeros(seed.shape, int)
     for channel in cv2.split(shade):
-        cells = cells * BINS + ((channel - math.log(DARK)) * (BINS / math.log(256 / DARK + 1))).astype(int)
-    counts = np.bincount(cells[inner > 0], minlength=BINS ** (shade.size // seed.size))
-    occurs = (counts > OCCURS * np.count_nonzero(inner)).reshape((BINS,) * (shade.size // seed.size))
+        cells = cells * SETTINGS.bins + (
+            (channel - math.log(DARK)) * (SETTINGS.bins / math.log(256 / DARK + 1))
+        ).astype(int)
+    counts = np.bincount(cells[inner > 0], minlength=SETTINGS.bins ** (shade.size // seed.size))
+    occurs = (counts > SETTINGS.occurs * np.count_nonzero(inner)).reshape((SETTINGS.bins,) * (shade.size // seed.size))
     for axis in range(occurs.ndim):
         along = np.moveaxis(occurs, axis, 0)
         along[1:] |= along[:-1]

@@ -7,10 +7,15 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from aamkit.core.fit import Fit
+from aamkit.core.curves import space_evenly
+from aamkit.core.fit import REFLECT, Fit, Pose
 from aamkit.core.types import Array
+from aamkit.model import Model
 
 Status: TypeAlias = Literal["tracked", "occluded", "lost"]
+
+# How far a hidden point counts towards the pose.
+HIDDEN_WEIGHT = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -49,3 +54,23 @@ class State(Fit):
     def __repr__(self) -> str:
         hidden = f" ({self.occluded.sum()} hidden)" if self.occluded.any() else ""
         return f"<State: {len(self.points)} points{hidden}, {self.status}, confidence {self.confidence:.2f}>"
+
+
+def lost_state(model: Model, image: Array, time: float, identity: int = 0) -> State:
+    """The state that says that an object is not in a frame."""
+    nothing, clear = model.nothing(), np.zeros(len(model.names), bool)
+    return State(
+        **vars(nothing), status="lost", occluded=clear, time=time, frame_shape=image.shape[:2], identity=identity
+    )
+
+
+def placed(model: Model, points: Array, mirrored: bool, hidden: Array) -> tuple[Array, Pose | None, Array | None]:
+    """A state's `points`, `pose` and `points3d`, given filtered (L, 2) points in the frame and which are hidden."""
+    points = space_evenly(points, model.curves) if model.curves else points
+    if model.structure is None:
+        return points, None, None
+    weights = np.where(hidden, HIDDEN_WEIGHT, 1.0)
+    if not mirrored:
+        return points, *model.structure.locate(points, weights)
+    fit = Fit(points, points, points, 0.0, True, False, *model.structure.locate(points * REFLECT, weights)).reflected()
+    return points, fit.pose, fit.points3d

@@ -1,40 +1,103 @@
-"""Following one object from frame to frame: predict, fit, judge, learn, correct."""
+"""Following one object from frame to frame: predict, fit, compare, learn, correct."""
 
-from dataclasses import replace
+import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from aamkit.core.fit import REFLECT, Fit
+from aamkit.core.fit import REFLECT, Fit, Step
 from aamkit.core.types import Array
-from aamkit.finding.verifier import WRONG_RADIUS
-from aamkit.fitters.loop import LOOSE, Estimate
+from aamkit.fitters.loop import LOOSE, Estimate, Stage
 from aamkit.model import SURE, Model
 from aamkit.shape.model import Votes
-from aamkit.tracking.attempt import GONE, PLAUSIBLE, RECOGNISED, Attempt, attempt
+from aamkit.shape.procrustes import as_complex
+from aamkit.tracking import online
 from aamkit.tracking.kalman import KalmanFilter
-from aamkit.tracking.mask import Surroundings
-from aamkit.tracking.state import State
-from aamkit.tracking.subject import MOST_OUTLIERS, Adapt, Subject
-from aamkit.tracking.view import View
+from aamkit.tracking.limbs import has_limbs, refit_limbs
+from aamkit.tracking.memory import Adapt, Comparison, Memory
+from aamkit.tracking.region import Region
+from aamkit.tracking.state import State, lost_state, placed
 
-# The fitter's spread, in deviations of the prediction.
-DEVIATIONS = 3.0
-# Most of a fit's error is the same from frame to frame. The filter's noise is this share of the radius, plus so many
-# times the shaking that it has seen, and at most this share of the size.
-SHAKE, SHAKE_MARGIN, MOST_SHAKE = 0.015, 2.0, 0.004
-# If this much more of the object is hidden than a frame ago, it is fitted again with the new weights.
-SUDDEN = 0.2
-# Seconds for which an object is followed without being trusted: in the open, and behind something.
-PATIENCE, HIDDEN_PATIENCE = 1.0, 2.5
-# An object that vanishes within the frame is behind the occluder, if that already hid this share of it.
-MOSTLY_HIDDEN = 0.25
-# One that fades with less than this share inside the frame has left.
-WELL_INSIDE = 0.9
+
+@dataclass(frozen=True, kw_only=True)
+class TrackSettings:
+    """How far a fit looks, and when it is believed. Lengths are shares of the object's size.
+
+    Attributes:
+        deviations: A fit looks as far as so many deviations of the prediction...
+        least_spread: ...and at least this far.
+        near: From no further than this, the template is aligned from the prediction.
+        outrun: A fit that moves a point by this share of how far it looked is made again, looking further.
+        hidden_deviation: The prediction's vote for a hidden point has this deviation.
+        sudden: If this much more of the object is hidden than a frame ago, it is fitted again with the new weights.
+        gone: A likeness to the remembered object below which it is not there.
+        plausible: One that bears out another sign.
+        recognised: One that is enough alone.
+        ruled_out: Below this confidence a calibrated model rules the object out, whatever its likeness.
+        least_inside: The share of the object that must be in the frame...
+        least_visible: ...and in view.
+        patience: Seconds for which an object is followed without being trusted, in the open...
+        hidden_patience: ...and behind something.
+        mostly_hidden: An object that vanishes is behind the occluder, if that already hid this share of it.
+        well_inside: One that fades with less than this share inside the frame has left.
+        hidden_radius: Of a point that is taken to be where it was.
+        hidden_likelihood: A hidden point keeps this share of its likelihood.
+    """
+
+    deviations: float = 3.0
+    least_spread: float = 0.02
+    near: float = 0.03
+    outrun: float = 0.75
+    hidden_deviation: float = 0.02
+    sudden: float = 0.2
+    gone: float = 0.25
+    plausible: float = 0.42
+    recognised: float = 0.6
+    ruled_out: float = 0.02
+    least_inside: float = 0.35
+    least_visible: float = 0.1
+    patience: float = 1.0
+    hidden_patience: float = 2.5
+    mostly_hidden: float = 0.25
+    well_inside: float = 0.9
+    hidden_radius: float = 0.3
+    hidden_likelihood: float = 0.25
+
+
+SETTINGS = TrackSettings()
+
+
+class Observation(NamedTuple):
+    """A shape in a frame, and the two judgements of it.
+
+    Attributes:
+        estimate: In the region's coordinates.
+        fit: The model's verdict.
+        seen: The comparison with the remembered object.
+        iterations: The steps that it took.
+    """
+
+    estimate: Estimate
+    fit: Fit
+    seen: Comparison
+    iterations: int
+
+    @property
+    def possible(self) -> bool:
+        """Whether the object may be there."""
+        visible, inside = self.seen.visible, self.seen.patch.inside
+        shown = visible == 1 or (visible > SETTINGS.least_visible and inside.mean() > SETTINGS.least_inside)
+        return bool(shown and (self.fit.found or self.seen.likeness > SETTINGS.gone))
+
+    @property
+    def merit(self) -> tuple[bool, float]:
+        """Orders observations."""
+        return self.possible, self.seen.support + self.fit.confidence / 2
 
 
 class _Sighting(NamedTuple):
-    """When the object was seen, and the shares of it that were inside the frame and that were hidden."""
+    """When the object was last trusted, and the shares of it that were then inside the frame and hidden."""
 
     time: float
     inside: float
@@ -45,145 +108,178 @@ class Track:
     """One object's motion and looks. It does not search the frame: its owner does, and then calls `begin`.
 
     Attributes:
-        subject: What is remembered of the object, once it has been seen.
-        held: Whether the last frame showed it. If not, it is lost or wholly hidden.
+        identity: Its number.
+        memory: What is remembered of the object, once it has been seen.
+        last: The last frame that showed it.
+        time: Of that frame.
+        visible: Whether that is the latest frame. If not, the object is lost or wholly hidden.
         lost: Whether it was reported lost.
     """
 
     def __init__(self, model: Model, adapt: Adapt, predict: bool, identity: int = 0) -> None:
-        self.subject: Subject | None = None
-        self.held, self.lost = False, True
-        self._model, self._adapt, self._predict, self._identity = model, adapt, predict, identity
-        self._last: Attempt | None = None
+        self.identity, self.visible, self.lost, self.time = identity, False, True, -math.inf
+        self.memory: Memory | None = None
+        self.last: Observation | None = None
+        self._model, self._adapt, self._predict = model, adapt, predict
         self._filter: KalmanFilter | None = None
-        self._surroundings = Surroundings()
-        self._time, self._trusted = -np.inf, _Sighting(-np.inf, 0.0, 0.0)
+        self._trusted = _Sighting(-math.inf, 0.0, 0.0)
+
+    @property
+    def trusted(self) -> bool:
+        """Whether there was good reason to believe the latest frame's fit."""
+        return self.visible and self._trusted.time == self.time
 
     def likeness(self, image: Array, fit: Fit) -> float:
-        """How much a fit looks like the remembered subject, up to 1."""
-        return self.subject.inspect(*self._view(image, fit)).support if self.subject else 0.0
+        """How much a fit looks like the remembered object, up to 1."""
+        return self.memory.compare(*self._region(image, fit)).support if self.memory else 0.0
 
-    def begin(self, image: Array, fit: Fit, time: float) -> State:
-        """Start, or start again, from a fit. What was learned is kept if this looks like the same subject."""
-        view, points = self._view(image, fit)
-        enough = GONE if time - self._time < HIDDEN_PATIENCE else RECOGNISED
-        if self.subject is None or self.likeness(image, fit) < enough:
-            self.subject, self._surroundings = Subject(self._model, view, points, self._adapt), Surroundings()
-        # The filter starts afresh, so the precision and the cost are only for the 3D pose, which the fit has already.
+    def begin(self, image: Array, fit: Fit, time: float, labelled: bool = False) -> State:
+        """Start, or start again, from a fit. What was learned is kept if this looks like the same object.
+
+        A fit that is `labelled` is taken whatever the frame shows.
+        """
+        region, points = self._region(image, fit)
+        enough = SETTINGS.gone if time - self.time < SETTINGS.hidden_patience else SETTINGS.recognised
+        if self.memory is None or self.memory.compare(region, points).support < enough:
+            self.memory = Memory(self._model, region, points, self._adapt)
         estimate = Estimate(points, Votes.round(points, 1.0).precision, 1.0)
-        first = Attempt(estimate, fit, self.subject.inspect(view, points), 0)
-        self.held = False
-        return self._accept(first, time, trusted=True) if first.holds else self.give_up(image, time)
+        first, self.visible = Observation(estimate, fit, self.memory.compare(region, points), 0), False
+        return self._accept(first, time, trusted=True) if labelled or first.possible else self.give_up(image, time)
 
-    def follow(self, image: Array, time: float) -> State:
-        """The object in the next frame. One that is not held is looked for only where it was last seen."""
-        model, subject, last = self._model, self.subject, self._last
-        if subject is None or last is None:
-            return self.give_up(image, time)
-        if self.held:
-            best = self._best(subject, last, image, time)
-        else:
-            best = attempt(model, subject, last, image, last.estimate.points, LOOSE, None)
-        # A scrap of the background may look like a scrap of the subject, so one that was lost must show more of itself.
-        alike = best.seen.support if self.lost else best.seen.likeness
-        if best.trusted(model) and (self.held or alike > PLAUSIBLE):
-            return self._accept(best, time, trusted=True)
-        # What may have become of it is judged by the last trusted frame, as a bad fit invents occluders.
-        then, inside, hidden = self._trusted
-        if self.lost or inside < WELL_INSIDE or time - then > (HIDDEN_PATIENCE if hidden else PATIENCE):
-            return self.give_up(image, time)
-        if self.held and best.holds and (hidden or best.seen.support > GONE):
-            return self._accept(best, time, trusted=False)
-        return self._wait(last, image, time) if hidden > MOSTLY_HIDDEN else self.give_up(image, time)
-
-    def give_up(self, image: Array, time: float) -> State:
-        """Report the object as lost."""
-        self.held, self.lost = False, True
-        return lost_state(self._model, image, time, self._identity)
-
-    def _view(self, image: Array, fit: Fit) -> tuple[View, Array]:
-        points = fit.points * REFLECT if fit.mirrored else fit.points.copy()
-        return View.of(self._model, image, points, fit.mirrored), points
-
-    def _best(self, subject: Subject, last: Attempt, image: Array, time: float) -> Attempt:
-        """Fit from the prediction. If that is poor, something may have come in front or the motion has changed."""
+    def observe(self, image: Array, time: float) -> Observation | None:
+        """Fit the next frame, for `conclude`. An object that is not visible is looked for where it was last seen."""
+        if (last := self.last) is None:
+            return None
         start, spread = last.estimate.points, LOOSE
+        if not self.visible:
+            return self._fit(image, start, spread, None)
         if self._filter:
-            start, deviation = self._filter.predict(time - self._time)
-            spread = DEVIATIONS * deviation
-        best = attempt(self._model, subject, last, image, start, spread, last.seen)
-        for again in ((start, spread, best.seen), (last.estimate.points, LOOSE, last.seen)):
-            if best.holds and best.seen.outliers < MOST_OUTLIERS and best.seen.visible > last.seen.visible - SUDDEN:
-                break
-            other = attempt(self._model, subject, last, image, *again)
-            iterations = best.iterations + other.iterations
-            best = max(best, other, key=lambda each: each.merit)._replace(iterations=iterations)
+            start, deviation = self._filter.predict(time - self.time)
+            spread = max(SETTINGS.deviations * deviation, SETTINGS.least_spread)
+        best = self._fit(image, start, spread, last.seen)
+        # If that is poor, something may have come in front, or the motion has changed.
+        if best.seen.visible < last.seen.visible - SETTINGS.sudden:
+            best = self._better(best, self._fit(image, start, spread, best.seen))
+        unlike = best.seen.relief.outliers > online.SETTINGS.most_outliers and best.fit.confidence < SURE
+        if not best.possible or (unlike and best.seen.likeness < SETTINGS.recognised):
+            best = self._better(best, self._fit(image, last.estimate.points, LOOSE, last.seen))
         return best
 
-    def _accept(self, result: Attempt, time: float, trusted: bool) -> State:
-        assert self.subject
-        model, (estimate, fit, seen, iterations) = self._model, result
-        if trusted:
-            inside = 1.0 if seen.weights is None else float(seen.sight.inside.mean())
-            self._trusted = _Sighting(time, inside, 0.0 if seen.hidden is None else float(seen.hidden.mean()))
-        updated = trusted and self.subject.learn(seen, fit.confidence > SURE)
-        points, solid = self._filtered(estimate, fit), fit
-        if model.structure and points is not estimate.points:
-            solid = model.describe(seen.view.pyramid, estimate._replace(points=points), fit.mirrored, seen.weights)
-        self._last, self._time, self.held, self.lost = result, time, True, False
-        # A model that could not be calibrated knows less of the subject than the tracker has learned.
-        confidence = (
-            fit.confidence if model.summary.held_out else max(fit.confidence, min(max(seen.likeness, 0), 1) ** 2)
-        )
-        return State(
-            points * REFLECT if fit.mirrored else points.copy(),
-            fit.radius.copy(),
-            fit.likelihood.copy(),
-            confidence,
-            True,
-            fit.mirrored,
-            solid.pose,
-            solid.points3d,
-            status="tracked" if seen.hidden is None else "occluded",
-            occluded=self.subject.occlusion.covered(seen.hidden),
-            time=time,
-            frame_shape=seen.view.image.shape[:2],
-            outliers=seen.outliers,
-            reconstruction_error=seen.error,
-            updated=updated,
-            iterations=iterations,
-            identity=self._identity,
-            make_mask=self._surroundings.observe(seen.view, seen.points, seen.hidden, time),
-        )
+    def conclude(self, found: Observation | None, image: Array, time: float) -> State:
+        """The object's state, given what was observed."""
+        if found is None:
+            return self.give_up(image, time)
+        # A scrap of the background may look like a scrap of the object, so one that was lost must show more of itself.
+        alike = found.seen.support if self.lost else found.seen.likeness
+        if self._trusts(found) and (self.visible or alike > SETTINGS.plausible):
+            return self._accept(found, time, trusted=True)
+        # What may have become of it is judged by the last trusted frame, as a bad fit invents occluders.
+        then, inside, hidden = self._trusted
+        patience = SETTINGS.hidden_patience if hidden else SETTINGS.patience
+        if self.lost or inside < SETTINGS.well_inside or time - then > patience:
+            return self.give_up(image, time)
+        if self.visible and found.possible and (hidden or found.seen.support > SETTINGS.gone):
+            return self._accept(found, time, trusted=False)
+        return self.wait(image, time) if hidden > SETTINGS.mostly_hidden else self.give_up(image, time)
 
-    def _wait(self, last: Attempt, image: Array, time: float) -> State:
-        """The state of an object that is wholly hidden, and taken to be where it was."""
-        self.held, (view, points) = False, self._view(image, last.fit)
-        radius = np.full(len(points), WRONG_RADIUS * self._model.shape.size(points))
-        fit = replace(last.fit, points=last.fit.points.copy(), radius=radius, confidence=0.0, found=True)
+    def wait(self, image: Array, time: float) -> State:
+        """Report the object as wholly hidden where it was; or as lost, if that has lasted too long."""
+        if self.lost or not self.last or not self.memory or time - self.time > SETTINGS.hidden_patience:
+            return self.give_up(image, time)
+        fit, self.visible = self.last.fit, False
+        region, points = self._region(image, fit)
+        radius = np.full(len(points), SETTINGS.hidden_radius * self._model.shape.size(points))
+        shown, pose, points3d = placed(self._model, fit.points.copy(), fit.mirrored, radius > 0)
         return State(
-            **vars(fit),
+            *(shown, radius, 0 * radius, 0.0, True, fit.mirrored, pose, points3d),
             status="occluded",
             occluded=np.ones(len(points), bool),
             time=time,
             frame_shape=image.shape[:2],
-            identity=self._identity,
-            make_mask=self._surroundings.observe(view, points, np.ones(len(view.warp), bool), time),
+            identity=self.identity,
+            make_mask=self.memory.surroundings.observe(region, points, np.ones(len(region.warp), bool), time),
         )
 
-    def _filtered(self, estimate: Estimate, fit: Fit) -> Array:
-        """The points after the Kalman filter. Its noise is the fit's precision, scaled to how much fits shake."""
-        points, precision = estimate[:2]
-        if not self.held or self._filter is None:
-            self._filter = KalmanFilter(self._model.shape, points) if self._predict else None
-            return points
-        most = MOST_SHAKE * self._model.shape.size(points)
-        shake = min(SHAKE * fit.radius.sum() / len(points) + SHAKE_MARGIN * self._filter.shake(points, most), most)
-        typical = np.einsum("lii->", precision) / points.size
-        return self._filter.correct(Votes(points, precision / (typical * shake**2)))
+    def give_up(self, image: Array, time: float) -> State:
+        """Report the object as lost."""
+        self.visible, self.lost = False, True
+        return lost_state(self._model, image, time, self.identity)
 
+    def _region(self, image: Array, fit: Fit) -> tuple[Region, Array]:
+        points = fit.points * REFLECT if fit.mirrored else fit.points.copy()
+        return Region.of(self._model, image, points, fit.mirrored), points
 
-def lost_state(model: Model, image: Array, time: float, identity: int = 0) -> State:
-    """The state that says that an object is not in a frame."""
-    fields, occluded = vars(model.nothing()), np.zeros(len(model.names), bool)
-    return State(**fields, status="lost", occluded=occluded, time=time, frame_shape=image.shape[:2], identity=identity)
+    def _trusts(self, found: Observation) -> bool:
+        """Whether there is good reason to think that the object is there."""
+        ruled_out = self._model.verifier.calibrated and found.fit.confidence < SETTINGS.ruled_out
+        recognised = found.seen.likeness > SETTINGS.recognised and found.seen.support > SETTINGS.plausible
+        return found.possible and (found.fit.found or (recognised and not ruled_out))
+
+    @staticmethod
+    def _better(one: Observation, other: Observation) -> Observation:
+        return max(one, other, key=lambda each: each.merit)._replace(iterations=one.iterations + other.iterations)
+
+    def _fit(self, image: Array, start: Array, spread: float, before: Comparison | None) -> Observation:
+        """Fit from (L, 2) points that may be `spread` off, with what `before` found hidden."""
+        assert self.memory and self.last
+        memory, last, model, steps = self.memory, self.last, self.memory.model, list[Step]()
+        region, weights = Region.of(model, image, start, last.fit.mirrored), before.weights if before else None
+        size, cues = model.shape.size(start), list[Stage | Votes]()
+        if weights and self._filter and self.visible:
+            doubt = max(SETTINGS.hidden_deviation, spread) * size / np.sqrt(1.001 - weights.points)
+            cues.append(Votes.round(start, doubt))
+        if has_limbs(self._model):
+            estimate = refit_limbs(model, region.pyramid, start, cues, weights, last.fit.likelihood, steps)
+        else:
+            if self._adapt and last.iterations:
+                fitter = last.estimate.votes.precision, last.fit.radius
+                cues += filter(None, [memory.template.stage(region, start, spread < SETTINGS.near, *fitter)])
+            estimate = model.refine(region.pyramid, start, cues, weights, spread=spread, steps=steps)
+            moved = abs(as_complex(estimate.points) - as_complex(start)).max() / size
+            if spread < LOOSE / 2 and moved > SETTINGS.outrun * spread:
+                estimate = model.refine(region.pyramid, estimate.points, cues, weights, spread=LOOSE / 2, steps=steps)
+        seen = memory.compare(region, estimate.points, before)
+        verdict = model.verifier.assess(model.shape, self._model.appearance, region.pyramid, estimate, seen.weights)
+        points = region.in_frame(estimate.points)
+        fit = Fit(points, verdict.radius, verdict.likelihood, verdict.confidence, verdict.found, region.mirrored)
+        return Observation(estimate, fit, seen, len(steps))
+
+    def _accept(self, found: Observation, time: float, trusted: bool) -> State:
+        assert self.memory
+        model, memory, (estimate, fit, seen, iterations) = self._model, self.memory, found
+        judged, updated = seen.relief, False
+        if trusted:
+            inside = 1.0 if seen.weights is None else float(seen.patch.inside.mean())
+            self._trusted = _Sighting(time, inside, 0.0 if seen.hidden is None else float(seen.hidden.mean()))
+            judged, updated = memory.learn(seen, fit.confidence > SURE or seen.likeness > SETTINGS.recognised)
+        points = estimate.points
+        if self.visible and self._filter:
+            points = self._filter.steady(points, estimate.precision, fit.radius, model.shape.size(points))
+        else:
+            self._filter = KalmanFilter(model.shape, points) if self._predict else None
+        points = model.shrinkage.undone(points) if model.shrinkage else points
+        occluded = memory.occlusion.covered(seen.hidden)
+        points, pose, points3d = placed(model, seen.region.in_frame(points), fit.mirrored, occluded)
+        self.last, self.time, self.visible, self.lost = found, time, True, False
+        # A model that could not be calibrated knows less of the object than the tracker has learned.
+        learned = 0.0 if model.verifier.calibrated else min(max(seen.likeness, 0), 1) ** 2
+        return State(
+            points,
+            fit.radius.copy(),
+            np.where(occluded, SETTINGS.hidden_likelihood * fit.likelihood, fit.likelihood),
+            max(fit.confidence, learned),
+            True,
+            fit.mirrored,
+            pose,
+            points3d,
+            status="tracked" if seen.hidden is None else "occluded",
+            occluded=occluded,
+            time=time,
+            frame_shape=seen.region.image.shape[:2],
+            outliers=judged.outliers,
+            reconstruction_error=judged.error,
+            updated=updated,
+            iterations=iterations,
+            identity=self.identity,
+            make_mask=memory.surroundings.observe(seen.region, seen.points, seen.hidden, time),
+        )

@@ -1,65 +1,256 @@
-"""The tracker: one object, found, followed, and found again."""
+"""The live trackers: objects are found, followed, told apart, and found again."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import combinations
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 from aamkit.core.errors import OptionError
 from aamkit.core.fit import Fit
-from aamkit.core.pixels import checked, to_bytes
+from aamkit.core.pixels import checked, to_bytes, to_grey
 from aamkit.core.types import Array, ImageSource
 from aamkit.io.images import load_image
 from aamkit.model import SURE, Model
-from aamkit.tracking.attempt import RECOGNISED
-from aamkit.tracking.state import State
-from aamkit.tracking.subject import Adapt
-from aamkit.tracking.track import Track
+from aamkit.tracking import assignment
+from aamkit.tracking.assignment import assign, distance, same_place, turned_round
+from aamkit.tracking.memory import Adapt
+from aamkit.tracking.state import State, lost_state
+from aamkit.tracking.track import Observation, Track
 
+
+@dataclass(frozen=True, kw_only=True)
+class SearchSettings:
+    """When a whole frame is searched, and what is made of its finds.
+
+    Attributes:
+        doubt: A track with a lower confidence is in doubt.
+        frames: While one is, or while an object may be missing, the frame is searched once in so many.
+        most_frames: The wait doubles up to this while searches bring nothing.
+        misaligned: A find replaces a track in doubt if their points are this share of the size apart...
+        margin: ...and it is more confident by this much.
+        turning: For so many seconds after it was seen, an object is turned round only if two searches say so.
+        remembered: The most lost objects that are remembered, which bounds the memory.
+        thumbnail: The longer side, in pixels, at which frames are compared for signs of a newcomer.
+        changed: The grey levels by which a pixel must differ from the last search's.
+        newcomer: The area of such pixels, as a share of the square of an object's size, that calls for a search.
+    """
+
+    doubt: float = 0.5
+    frames: int = 8
+    most_frames: int = 128
+    misaligned: float = 0.05
+    margin: float = 0.3
+    turning: float = 0.5
+    remembered: int = 32
+    thumbnail: int = 160
+    changed: int = 24
+    newcomer: float = 0.04
+
+
+SETTINGS = SearchSettings()
 # Frames without a time are taken to come at 30 a second, and frames with the same time this far apart.
 FRAME_SECONDS, INSTANT = 1 / 30, 1e-4
-# While the trained model rejects what is being followed, the frame is searched once in so many frames.
-SEARCH_FRAMES = 8
-# A fit lies elsewhere if its points are this share of the size from the tracked ones, and on another object from this.
-MISALIGNED, ELSEWHERE = 0.05, 0.6
 
 
-class Clock:
-    """Gives each frame a time that is later than the last one's."""
+class MultiTracker:
+    """Follows all instances of a model's object. Each keeps its `State.identity`, also after it has been away.
 
-    def __init__(self) -> None:
-        self._last: float | None = None
+    Args:
+        model: Of any method.
+        count: How many objects there are, if that is known. Identities then stay below it.
+        adapt: As for `Tracker`.
+        predict: As for `Tracker`.
+        start: As for `Tracker`, of the first object.
 
-    def tick(self, time: float | None) -> float:
-        """The time of the next frame, which the user may have stated in seconds."""
-        last = self._last
+    Attributes:
+        tracks: By identity.
+        time: Of the last frame.
+        restarted: The identities that the last frame's search found, or found in another pose than was tracked.
+
+    Example:
+        >>> frame = aamkit.read_image(labels[0].image)
+        >>> [state.identity for state in aamkit.MultiTracker(model).update(np.hstack([frame, frame]))]
+        [0, 1]
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        count: int | None = None,
+        adapt: Adapt = True,
+        predict: bool = True,
+        *,
+        start: ArrayLike | None = None,
+    ) -> None:
+        if not isinstance(model, Model):
+            raise OptionError(f"{model!r} is not a model: give the result of aamkit.train or aamkit.load")
+        if adapt not in (True, False, "always"):
+            raise OptionError(f'adapt is {adapt!r}: give True, False or "always"')
+        if count is not None and count < 1:
+            raise OptionError(f"the count of objects is {count}: give 1 or more")
+        self.model, self.count, self.adapt, self.predict = model, count, adapt, predict
+        self.tracks: dict[int, Track] = {}
+        self.restarted: set[int] = set()
+        self.time, self._start = -math.inf, None if start is None else model.whole_start(start)[0]
+        self._issued, self._waited, self._wait, self._turned = 0, 0, SETTINGS.frames, set[Track]()
+        self._searched: tuple[Array, list[Array]] | None = None
+
+    def update(self, frame: ImageSource, time: float | None = None) -> list[State]:
+        """The state of each object that is in the next frame, by identity. Arguments are as for `Tracker.update`."""
+        image, time = pixels_of(frame), self._tick(time)
+        states = self._follow(image, time)
+        self.restarted, self._waited = set(), self._waited + 1
+        if self._start is not None:
+            fit = self.model.fit(image, start=self._start)
+            states[0] = self.begin(0, image, fit if fit.found else replace(fit, points=self._start), time)
+            self._start = None
+        if self._needs_search(image, states):
+            self._search(image, time, states)
+        return [states[identity] for identity in sorted(states) if states[identity].found]
+
+    def adapted(self) -> Model:
+        """A new model: the trained one, with what has been learned of the first object's looks."""
+        track = self.tracks.get(0)
+        return track.memory.adapted() if track and track.memory else self.model
+
+    def _tick(self, time: float | None) -> float:
+        """The time of the next frame, later than the last one's. The user may have stated it in seconds."""
+        last = self.time
         if time is None:
-            time = 0.0 if last is None else last + FRAME_SECONDS
-        elif not math.isfinite(time) or (last is not None and time < last - FRAME_SECONDS):
+            time = last + FRAME_SECONDS if math.isfinite(last) else 0.0
+        elif not math.isfinite(time) or time < last - FRAME_SECONDS:
             raise OptionError(f"the time {time} is not after {last}: give rising seconds, or use a new Tracker")
-        self._last = float(time) if last is None or time > last else last + INSTANT
-        return self._last
+        self.time = float(time) if time > last else last + INSTANT
+        return self.time
+
+    def begin(self, identity: int | None, image: Array, fit: Fit, time: float, labelled: bool = False) -> State:
+        """Start the object with this identity, or else a new one, from a fit in the present frame."""
+        if identity is None:
+            identity = min(set(range(self.count)) - set(self.tracks)) if self.count else self._issued
+        track = self.tracks.get(identity) or Track(self.model, self.adapt, self.predict, identity)
+        state = track.begin(image, fit, time, labelled)
+        if state.found:
+            self.tracks[identity], self._issued = track, max(self._issued, identity + 1)
+            self.restarted.add(identity)
+        return state
+
+    def exchange(self, one: int, other: int) -> None:
+        """Give two objects each other's identities. One of them need not exist."""
+        self.restarted = {{one: other, other: one}.get(identity, identity) for identity in self.restarted}
+        pairs = [(other, self.tracks.pop(one, None)), (one, self.tracks.pop(other, None))]
+        for identity, track in pairs:
+            if track:
+                self.tracks[identity], track.identity = track, identity
+
+    def _follow(self, image: Array, time: float) -> dict[int, State]:
+        """Follow each object that is not lost. A lone one is looked for even so, as no other can be in its place."""
+        found = {t: t.observe(image, time) for t in self.tracks.values() if not t.lost or self.count == 1}
+        behind = set[Track]()
+        for (a, one), (b, other) in combinations(found.items(), 2):
+            if one and other and not {a, b} & behind and same_place(one.fit.points, other.fit.points):
+                behind.add(a if _claim(a, one) < _claim(b, other) else b)
+        return {t.identity: t.wait(image, time) if t in behind else t.conclude(found[t], image, time) for t in found}
+
+    def _needs_search(self, image: Array, states: dict[int, State]) -> bool:
+        visible = [track for track in self.tracks.values() if track.visible]
+        if not visible or any(not state.found for state in states.values()):
+            return True
+        if self._waited < SETTINGS.frames:
+            return self._searched is None and self.count != 1
+        if not all(self.tracks[identity].trusted for identity in states):
+            return True
+        complete = len(visible) == self.count
+        if complete and all(state.confidence >= SETTINGS.doubt for state in states.values()):
+            self._wait = SETTINGS.frames
+            return False
+        return self._waited >= self._wait or (
+            not complete and not self._waited % SETTINGS.frames and self._may_have_newcomer(image, states)
+        )
+
+    def _may_have_newcomer(self, image: Array, states: dict[int, State]) -> bool:
+        """Whether enough has changed since the last search, away from the objects that are followed."""
+        now, shapes = _thumbnail(image), [state.points for state in states.values()]
+        if self._searched is None or self._searched[0].shape != now.shape:
+            return True
+        changed, scale = cv2.absdiff(now, self._searched[0]), len(now) / len(image)
+        for points in shapes + self._searched[1]:
+            (x, y), radius = points.mean(0) * scale, 0.8 * assignment.size_of(points) * scale
+            cv2.circle(changed, (round(x), round(y)), round(radius), [0], -1)
+        least = SETTINGS.newcomer * (min(map(assignment.size_of, shapes)) * scale) ** 2
+        return bool(np.count_nonzero(changed > SETTINGS.changed) > least)
+
+    def _search(self, image: Array, time: float, states: dict[int, State]) -> None:
+        """Search the frame, and give each find to the object that it most likely is, or else to a new one."""
+        first = self.count == 1 and not self.tracks
+        fits = [fit for fit in ([self.model.fit(image)] if first else self.model.find(image)) if fit.found]
+        free, placed, turned = list[Fit](), set[Track](), set[Track]()
+
+        def restart(track: Track, fit: Fit) -> None:
+            assert track.last
+            placed.add(track)
+            if time - track.time < SETTINGS.turning and turned_round(track.last.fit.points, fit.points):
+                turned.add(track)
+                if track not in self._turned:
+                    return
+            states[track.identity] = self.begin(track.identity, image, fit, time)
+
+        visible = [(track, states[track.identity]) for track in self.tracks.values() if track.visible]
+        for fit in fits:
+            track, state = next((pair for pair in visible if same_place(pair[1].points, fit.points)), (None, None))
+            if track is None or state is None:
+                free.append(fit)
+            elif track not in placed:
+                placed.add(track)
+                better = fit.confidence > state.confidence + SETTINGS.margin and state.confidence < SETTINGS.doubt
+                if better and distance(fit.points, state.points) > SETTINGS.misaligned:
+                    restart(track, fit)
+        lost = sorted((track for track in self.tracks.values() if track.lost), key=lambda track: -track.time)
+        for track in lost[SETTINGS.remembered :] if self.count is None else ():
+            del self.tracks[track.identity]
+        doubted = [
+            t
+            for t in self.tracks.values()
+            if t not in placed and not (t.trusted and states[t.identity].confidence >= SETTINGS.doubt)
+        ]
+        pairs = assign(doubted, free, image, time)
+        for i, fit in enumerate(free):
+            (track, score), room = pairs.get(i, (None, 0.0)), len(self.tracks) != self.count
+            same = score > assignment.SETTINGS.same_object
+            if track and ((same and (not track.visible or fit.confidence > SURE)) or (track.lost and not room)):
+                restart(track, fit)
+            elif room and (self.count or fit.confidence > SURE or not any(s.found for s in states.values())):
+                state = self.begin(None, image, fit, time)
+                states |= {state.identity: state} if state.found else {}
+        self._wait = SETTINGS.frames if self.restarted or turned else min(2 * self._wait, SETTINGS.most_frames)
+        self._waited, self._turned = 0, turned
+        if self.count != 1:
+            self._searched = _thumbnail(image), [state.points for state in states.values() if state.found]
 
 
 class Tracker:
     """Follows one object through the frames of a video, as the light changes and things pass in front of it.
 
-    A tracker holds all that changes, so each video needs its own. The model is only read, and may be shared.
+    It is an adaptive appearance model after Sung and Kim (2009), in a Kalman loop after Chan (2005). A tracker holds
+    all that changes, so each video needs its own. The model is only read, and may be shared.
 
     Args:
         model: Of any method.
         start: (L, 2) points in the first frame, of which some may be NaN. Without them the frame is searched.
-        adapt: True learns the subject's looks from good fits that they do not yet explain. False never does, and
+        adapt: True learns the object's looks from good fits that they do not yet explain. False never does, and
             "always" learns every frame, which is there for comparison.
         predict: Whether a Kalman filter predicts each start and steadies the points.
+
+    Example:
+        >>> tracker = aamkit.Tracker(model)
+        >>> [tracker.update(labels[0].image).status for _ in range(2)]
+        ['tracked', 'tracked']
     """
 
     def __init__(self, model: Model, start: ArrayLike | None = None, adapt: Adapt = True, predict: bool = True) -> None:
-        check_settings(model, adapt)
-        self.model = model
-        self._start = None if start is None else model.whole_start(start)[0]
-        self._track, self._clock, self._doubts = Track(model, adapt, predict), Clock(), 0
+        self._tracker, self.model = MultiTracker(model, 1, adapt, predict, start=start), model
 
     def update(self, frame: ImageSource, time: float | None = None) -> State:
         """Track the next frame.
@@ -68,40 +259,13 @@ class Tracker:
             frame: A grey, RGB or RGBA array, or a path. It is not kept, so its memory may be used again.
             time: In seconds. Without it, frames are evenly spaced.
         """
-        image, time = pixels_of(frame), self._clock.tick(time)
-        model, track = self.model, self._track
-        if self._start is not None:
-            start, self._start = self._start, None
-            fit = model.fit(image, start=start)
-            return track.begin(image, fit if fit.found else replace(fit, points=start), time)
-        state = track.follow(image, time)
-        self._doubts = self._doubts + 1 if state.confidence < 0.5 else 0
-        if track.held and (not self._doubts or self._doubts % SEARCH_FRAMES):
-            return state
-        if track.subject is None:
-            fit = model.fit(image)
-            return track.begin(image, fit, time) if fit.found else state
-        found = [(track.likeness(image, fit), fit) for fit in model.find(image)]
-        for likeness, fit in sorted(found, key=lambda pair: -pair[0]):
-            if track.lost:
-                return track.begin(image, fit, time)
-            gap = distance(fit, state)
-            better = not track.held or (fit.confidence > SURE and gap > MISALIGNED)
-            if better and (gap < ELSEWHERE or likeness > RECOGNISED):
-                return track.begin(image, fit, time)
-        return state
+        image = pixels_of(frame)
+        states = self._tracker.update(image, time)
+        return states[0] if states else lost_state(self.model, image, self._tracker.time)
 
     def adapted(self) -> Model:
-        """A new model: the trained one, with what has been learned of this subject as further appearance modes."""
-        return self._track.subject.adaptation.adapted() if self._track.subject else self.model
-
-
-def check_settings(model: Model, adapt: Adapt) -> None:
-    """Refuse what a tracker cannot work with."""
-    if not isinstance(model, Model):
-        raise OptionError(f"{model!r} is not a model: give the result of aamkit.train or aamkit.load")
-    if adapt not in (True, False, "always"):
-        raise OptionError(f'adapt is {adapt!r}: give True, False or "always"')
+        """A new model: the trained one, with what has been learned of this object's looks."""
+        return self._tracker.adapted()
 
 
 def pixels_of(frame: ImageSource) -> Array:
@@ -109,6 +273,12 @@ def pixels_of(frame: ImageSource) -> Array:
     return np.ascontiguousarray(to_bytes(checked(load_image(frame))))
 
 
-def distance(a: Fit, b: Fit) -> float:
-    """The mean distance between the points of two fits, as a share of the first one's size."""
-    return float(np.linalg.norm(a.points - b.points, axis=1).mean() / np.ptp(a.points, axis=0).max())
+def _claim(track: Track, found: Observation) -> tuple[bool, bool, float]:
+    """Of two tracks on one object, it stays with the one that it looks like and that moved less to get there."""
+    assert track.last
+    return found.possible, track.visible, found.seen.support - assignment.apart(track.last.fit.points, found.fit.points)
+
+
+def _thumbnail(image: Array) -> Array:
+    stride = max(image.shape[:2]) // SETTINGS.thumbnail + 1
+    return to_grey(np.ascontiguousarray(image[::stride, ::stride]))
