@@ -23,7 +23,7 @@ TRACED, UNTRACED = 20, 60
 EDGES, FIXED = (range(22), range(29, 44)), [94, 100, 106, 112]
 KTCH = (
     "import json, sys, ktch.io; records = ktch.io.read_tps(sys.argv[1]); "
-    "print(json.dumps([[len(r.to_numpy()[0]), *map(len, r.to_numpy()[1])] for r in records]))"
+    "print(json.dumps([[len(r.landmarks), *map(len, r.curves)] for r in records]))"
 )
 
 

@@ -1,5 +1,7 @@
 import csv
+import json
 import os
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -239,6 +241,57 @@ def test_an_empty_record_gets_the_object_that_has_no_label_yet(run, new_heads):
         aamkit.write_labels(aamkit.Labels.from_arrays(["pair.png"] * 2, [both[0] * np.nan, both[known]]), "pair.tps")
         run(*FIT, "pair.tps", "-o", "done.tps", "--force")
         assert np.abs(aamkit.read_labels("done.tps").points - both[[1 - known, known]]).mean() < 1
+
+
+def test_a_filled_coco_project_keeps_what_aamkit_does_not_model_and_its_worst_keep_their_ids(run, project):
+    names = project.names[::-1]
+    manual = np.column_stack([project[0].points[::-1], [2] * len(names)]).ravel().tolist()
+    coco = {
+        "info": {"description": "mine"},
+        "images": [{"id": 70 + i, "file_name": f"photos/{i}.png", "license": 3} for i in range(3)],
+        "categories": [{"id": 5, "name": "head", "keypoints": names}, {"id": 6, "name": "ruler"}],
+        "annotations": [
+            {"id": 901, "image_id": 70, "category_id": 5, "keypoints": manual},
+            {"id": 902, "image_id": 71, "category_id": 5, "keypoints": [0] * len(manual), "tag": "b"},
+            {"id": 903, "image_id": 71, "category_id": 6, "bbox": [1, 2, 3, 4]},
+        ],
+    }
+    Path("project.json").write_text(json.dumps(coco))
+    assert run(*FIT, "project.json", "-o", "done.json", "--worst", 2).status == 0
+    done, worst = (json.loads(Path(name).read_text()) for name in ("done.json", "done-worst.json"))
+    by_id = {entry["id"]: entry for entry in done["annotations"]}
+    assert done["info"] == coco["info"] and done["categories"][0]["keypoints"] == list(names)
+    assert by_id[901]["keypoints"] == manual and by_id[902]["tag"] == "b" and by_id[903] == coco["annotations"][2]
+    assert np.abs(np.reshape(by_id[902]["keypoints"], (-1, 3))[::-1, :2] - project[1].points).mean() < 2
+    fitted = [entry for entry in worst["annotations"] if "keypoints" in entry]
+    assert len(fitted) == 2 and all(entry == by_id[entry["id"]] for entry in fitted)
+
+
+def test_a_filled_deeplabcut_project_keeps_its_individuals(run, project):
+    items = [replace(project[0], individual="zoe"), replace(project[1], points=project[1].points * np.nan, box=None)]
+    aamkit.write_labels(replace(project, items=tuple(items)), "CollectedData_me.csv")
+    assert run(*FIT, "CollectedData_me.csv", "-o", "CollectedData_done.csv").status == 0
+    done = aamkit.read_labels("CollectedData_done.csv")
+    assert [label.individual for label in done] == ["zoe"] * 2 and np.abs(done.points - project[:2].points).mean() < 2
+
+
+def test_the_worst_of_a_cvat_project_keep_their_frames(run, project):
+    items = (
+        replace(label, points=label.points * np.nan, box=None) if i == 4 else label for i, label in enumerate(project)
+    )
+    aamkit.write_labels(replace(project, items=tuple(items)), "project.xml", "cvat")
+    assert run(*FIT, "project.xml", "-o", "done.xml", "--to", "cvat", "--worst", 1).status == 0
+    frames = [
+        re.findall(r"<image id=.*? name=\S+", Path(name).read_text()) for name in ("project.xml", "done-worst.xml")
+    ]
+    assert frames[1] == frames[0][4:5]
+
+
+def test_a_table_whose_y_points_up_is_read_as_the_images_show(run, project):
+    flipped = (replace(label, points=(0, 256) + label.points * (1, -1), box=None) for label in project)
+    aamkit.write_labels(replace(project, items=tuple(flipped), edges=()), "up.csv")
+    assert run(*FIT, "up.csv", "-o", "done.json").status == 0
+    assert np.abs(aamkit.read_labels("done.json").points - project.points).max() < 1.5
 
 
 def test_the_worst_fits_are_written_as_labels_to_correct(run, new_heads):

@@ -23,11 +23,12 @@ def learned(scenes):
 @pytest.mark.parametrize(
     ("pick", "index"), [("best", 0), ("left", 1), ("right", 2), ("top", 2), ("bottom", 1), ("largest", 3)]
 )
-def test_a_pick_passes_over_a_doubtful_find(pick, index):
+def test_a_learned_rule_passes_over_a_doubtful_find_and_a_given_one_does_not(pick, index):
     good = [leaf(200, 100, 0.999), leaf(100, 150), leaf(300, 50), leaf(200, 120, scale=1.2)]
     doubtful = [leaf(390, 10, 0.8, scale=2), leaf(10, 290, 0.7)]
-    ranked = Choice(pick).ranked(doubtful + good, (300, 400))
+    ranked = Choice(pick, agreed=9, contested=9).ranked(doubtful + good, (300, 400))
     assert ranked[0] is good[index] and ranked[-2:] == doubtful
+    assert (Choice(pick).ranked(doubtful + good, (300, 400))[0] in doubtful) == (pick != "best")
 
 
 @pytest.mark.parametrize("rule", ["right", "top", "largest", "mirrored", "place"])

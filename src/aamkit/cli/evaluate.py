@@ -1,7 +1,6 @@
 """aamkit evaluate"""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -76,8 +75,9 @@ def evaluate(
     model = None if subject.suffix.lower() == ".csv" else load(subject)
     if model is None and (folds or search):
         raise OptionError(f"--folds and --search need a model, and {subject} is a table: leave them out")
-    read = partial(read_for_model, model) if model else read_projects
-    labels = with_spacing(read(label_files, images, format, y_up).labelled(), spacing)
+    reading = label_files, images, format, y_up
+    labels = read_for_model(model, *reading)[0] if model else read_projects(*reading)
+    labels = with_spacing(labels.labelled(), spacing)
     names = subjects(labels, groups) if groups else None
     with locked(output, landmarks):
         check_outputs([output, landmarks], [subject, spacing, *project_files(label_files, labels, format)], force)

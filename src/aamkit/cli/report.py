@@ -42,7 +42,7 @@ def report(
     if not label_files and (spacing or images or format or y_up):
         raise OptionError("--spacing, --images, --format and --y-up describe labels: add --labels, or leave them out")
     model = load(model_file)
-    labels = read_for_model(model, label_files, images, format, y_up) if label_files else None
+    labels = read_for_model(model, label_files, images, format, y_up)[0] if label_files else None
     inputs = [model_file, spacing, *(() if labels is None else project_files(label_files or (), labels, format))]
     check_outputs([output, template], inputs, force)
     evaluation = None

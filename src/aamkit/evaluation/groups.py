@@ -63,9 +63,9 @@ def compare_groups(evaluation: Evaluation, groups: Sequence[Hashable]) -> GroupS
         groups: The group of each of `evaluation.labels`.
 
     Example:
-        >>> result = aamkit.evaluate(model, aamkit.read_labels("test.json")[:6])
-        >>> [(group.name, group.objects) for group in aamkit.compare_groups(result, "aabbbb").groups]
-        [('a', 2), ('b', 4)]
+        >>> result = aamkit.evaluate(model, aamkit.read_labels("test.json")[:4])
+        >>> [(group.name, group.objects) for group in aamkit.compare_groups(result, "aabb").groups]
+        [('a', 2), ('b', 2)]
     """
     if len(groups) != len(evaluation.fits):
         raise OptionError(f"there are {len(groups)} groups for {len(evaluation.fits)} labels: give one for each label")

@@ -53,7 +53,7 @@ def evaluate_table(path: PathName, labels: Labels, *, between: tuple[str, str] |
             names = [name for name in names if f"{name}_x" in header]
             if not names or "found" not in header or not {"frame", "path"}.intersection(header):
                 raise LabelError(
-                    f"{path} is not a table as `aamkit track` or `aamkit fit` writes it: give one, or a model"
+                    f"{path} is not a table as `track` (without --to dlc) or `fit` writes it: give one, or a model"
                 )
             labels, tracked = labels.in_order(names), "frame" in header
             keys = _frames(labels, path) if tracked else [os.path.realpath(str(label.image)) for label in labels]

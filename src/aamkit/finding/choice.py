@@ -81,10 +81,17 @@ class Choice:
     def __post_init__(self) -> None:
         require(self.rule in WORDS and len(self.place) == 2, "the rule for choosing an object is unknown")
 
+    @property
+    def given(self) -> bool:
+        """Whether the rule is the user's own. A torn wing is then still the right-hand one; labellers pass it over."""
+        return self.rule != "best" and not self.agreed
+
     def ranked(self, fits: Sequence[Fit], image_shape: Sequence[int]) -> list[Fit]:
-        """The fits, the meant one first: those as good as the best by the rule, and then the rest by confidence."""
+        """The fits, the meant one first. A learned rule ranks those as good as the best, and a given one ranks all."""
+        if len(fits) < 2:
+            return list(fits)
         ordered = sorted(fits, key=lambda fit: -fit.confidence)
-        count = len(rivals(ordered)) if len(fits) > 1 else 0
+        count = len(ordered) if self.given else len(rivals(ordered))
         return sorted(ordered[:count], key=lambda fit: -self.merit(fit, image_shape)) + ordered[count:]
 
     def merit(self, fit: Fit, image_shape: Sequence[int]) -> float:

@@ -52,7 +52,7 @@ def fit_batch(
         model: What to look for.
         batch: From `gather`.
         outputs: What to write. They are locked against other runs.
-        pick: Which of several equally good objects to take: "best", "left", "right", "top", "bottom" or "largest".
+        pick: Which of the objects that are found to take: "best", "left", "right", "top", "bottom" or "largest".
             By default, the one that the model's labels showed to be meant, or else the most confident.
         count: Keep this many objects in each image, in reading order.
         every: Keep all the objects in each image, in reading order.
@@ -189,13 +189,12 @@ def _write_files(model: Model, batch: Batch, outputs: Outputs, outcome: Outcome,
         write_shapes(outputs.shapes, model, shapes._replace(names=outcome.names), outcome.objects)
     if model.curves and outputs.label_format != "tps":  # TPS has an order of its own, and its writer adds the sliders.
         write_sliders(outputs.sliders, model.curves)
-    worst = outcome.least_confident(outputs.worst)
     # Identifiers are given to the whole set, so that an object has the same one in both files.
-    labels = with_ids(outcome.labels) if worst else outcome.labels
+    labels, names = with_ids(outcome.labels) if outputs.worst else outcome.labels, batch.own_names or model.names
     if outputs.labels:
-        write_labels(labels, outputs.labels, outputs.format, inputs=batch.inputs, force=force)
-    if worst:
-        items = (replace(labels[i], points=outcome.best_points(i)) for i in worst)
-        write_labels(replace(labels, items=tuple(items)), *outputs.corrections, inputs=batch.inputs)
+        write_labels(labels.in_order(names), outputs.labels, outputs.format, inputs=batch.inputs, force=force)
+    if worst := outcome.least_confident(outputs.worst):
+        items = tuple(replace(labels[index], points=outcome.best_points(index)) for index in worst)
+        write_labels(replace(labels, items=items).in_order(names), *outputs.corrections, inputs=batch.inputs)
     if outputs.report:
         outputs.report.write(outputs.report.path, model, outcome)

@@ -66,7 +66,7 @@ def fit_objects(model: Model, image: Array, labels: Sequence[Label], wanted: Wan
     blanks, further = known.count(None), wanted.further(len(labels))
     if not blanks and further == 0:
         return Placed([fit for fit in known if fit])
-    found = model.find(image, rivals=len(labels) == 1 and further == 0)
+    found = model.find(image, rivals=len(labels) == 1 and further == 0 and not wanted.choice.given)
     taken = match([fit.points for fit in known if fit], found)
     spare = wanted.choice.ranked([fit for fit in found if fit not in taken], image.shape)
     filled = blanks if len(spare) >= blanks else 0

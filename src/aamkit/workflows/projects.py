@@ -27,27 +27,30 @@ def read_for_model(
     images: PathName | None = None,
     format: str | None = None,
     y_up: bool = False,
-) -> Labels:
-    """Label files as one set with a model's landmarks and curves, read as `train` would read them.
+) -> tuple[Labels, tuple[str, ...]]:
+    """Label files as one set with a model's landmarks and curves, and the first file's own names for the landmarks.
 
-    The arguments are those of `read_labels`.
+    They are read as `train` would read them. The arguments are those of `read_labels`.
     """
     from aamkit.training.readings import as_images_show  # A batch of plain images has no use for training.
 
-    def read(path: PathName) -> Labels:
-        if format or Path(path).suffix.lower() != ".tps":
-            return read_labels(path, images, format, y_up)
-        labels = read_labels(path, images, "tps-curves" if model.curves else "tps", y_up)
-        if not model.curves and len(labels.names) < len(model.names):  # It may know a curve's points as landmarks.
-            with suppress(LabelError), warnings.catch_warnings(action="ignore", category=AamkitWarning):
-                whole = read_labels(path, images, "tps-curves", y_up)
-                labels = whole if len(whole.names) == len(model.names) else labels
-        return labels
-
-    sets = [read(path).in_order(model.names, model.curves) for path in paths]
+    saved = [_read(model, path, images, format, y_up) for path in paths]
+    sets = [labels.in_order(model.names, model.curves) for labels in saved]
     labels = sets[0] if len(sets) == 1 else Labels.merge(sets)
     with suppress(ImageError):  # A bad image is reported by whatever needs it.
         labels = as_images_show(labels)
+    return labels, saved[0].names
+
+
+def _read(model: Model, path: PathName, images: PathName | None, format: str | None, y_up: bool) -> Labels:
+    """One label file; if it is TPS, with its curves only where the model has a place for them."""
+    if format or Path(path).suffix.lower() != ".tps":
+        return read_labels(path, images, format, y_up)
+    labels = read_labels(path, images, "tps-curves" if model.curves else "tps", y_up)
+    if not model.curves and len(labels.names) < len(model.names):  # It may know a curve's points as landmarks.
+        with suppress(LabelError), warnings.catch_warnings(action="ignore", category=AamkitWarning):
+            whole = read_labels(path, images, "tps-curves", y_up)
+            labels = whole if len(whole.names) == len(model.names) else labels
     return labels
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aamkit.core.errors import AamkitError, LabelError, OptionError
-from aamkit.core.labels import Label, Labels, Spacing
+from aamkit.core.labels import Label, Labels, Spacing, only_numbers
 from aamkit.core.types import Array, PathName
 from aamkit.io.images import SYSTEM_NAMES, is_image, list_images, read_spacing
 from aamkit.io.labels import label_files, read_labels
@@ -56,12 +56,14 @@ class Batch:
         names: Each label's image, as the results name it.
         inputs: The files and folders that all this came from, which no output may replace.
         records: How many of the labels, from the first, are the records of a project.
+        own_names: The landmarks as the project names and orders them, which label files are written with.
     """
 
     labels: Labels
     names: tuple[str, ...]
     inputs: tuple[Path, ...]
     records: int = 0
+    own_names: tuple[str, ...] = ()
 
     @cached_property
     def jobs(self) -> list[Job]:
@@ -108,8 +110,8 @@ def gather(
         y_up: As for `read_labels`.
 
     Example:
-        >>> len(aamkit.gather(model, "test.json", spacing="0.5mm").jobs)
-        12
+        >>> aamkit.gather(model, "test.json", spacing="0.5mm").labels[0].spacing
+        Spacing(x=0.5, y=0.5, unit='mm')
     """
     given = map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources)
     paths = [path for path in given if path.name.lower() not in SYSTEM_NAMES]
@@ -123,7 +125,11 @@ def gather(
             f"{projects[0]} is not an image, and --boxes applies to images: give one label file or the other"
         )
 
-    project = read_for_model(model, projects, images, format, y_up) if projects else Labels((), model.names)
+    project, own_names = (
+        read_for_model(model, projects, images, format, y_up) if projects else (Labels((), model.names), ())
+    )
+    if model.curves or len(own_names) != len(model.names) or only_numbers(own_names) > only_numbers(model.names):
+        own_names = model.names
     project.require_pixels()
     blank = np.full((len(model.names), 2), np.nan)
     starts = _starts(read_labels(boxes, images, format, y_up), blank, boxes) if boxes is not None else None
@@ -144,7 +150,9 @@ def gather(
     labels = with_spacing(labels, spacing)
     inputs = (*paths, *(file for path in filter(None, [*projects, boxes]) for file in label_files(path, format)))
     inputs += (Path(spacing),) if isinstance(spacing, str | os.PathLike) else ()
-    return Batch(labels, tuple(names) if len(names) == len(items) else labels.image_names, inputs, len(project))
+    return Batch(
+        labels, tuple(names) if len(names) == len(items) else labels.image_names, inputs, len(project), own_names
+    )
 
 
 def _is_project(path: Path, named: bool) -> bool:
