@@ -88,8 +88,8 @@ def cross_validate(
     over all the folds. The other arguments are those of `evaluate`.
 
     Example:
-        >>> aamkit.cross_validate(labels[:8], 2, preset="fast")  # doctest: +SKIP
-        <Evaluation: 8 objects, ...>
+        >>> aamkit.cross_validate(labels[:12], 2, preset="fast").errors.shape
+        (12,)
     """
     subjects = number_groups(labels, labels.image_names if groups is None else groups)
     if spread:

@@ -11,6 +11,7 @@ from aamkit.core.errors import AamkitWarning, LabelError, OptionError
 from aamkit.core.labels import Label, Labels, Spacing, folded, listed
 from aamkit.core.types import PathName
 from aamkit.io.labels import read_table
+from aamkit.io.labels.tps import UNIT as UNNAMED
 
 PIXELS = Spacing(1.0, 1.0, "pixels")
 NUMBER = r"(\d+\.?\d*(?:e-?\d+)?|\.\d+)"
@@ -66,9 +67,10 @@ def require_one_unit(labels: Labels, what: str) -> None:
     units = [label.spacing and label.spacing.unit for label in labels]
     usual = next((unit for unit, _ in Counter(units).most_common() if unit), None)
     if odd := [title for title, unit in zip(labels.titles, units, strict=True) if unit != usual]:
-        others = sorted({f"a scale in {unit}" if unit else "no scale" for unit in units if unit != usual})
+        words = {unit: f"a scale in {unit}" for unit in units} | {None: "no scale", UNNAMED: "a SCALE"}
+        others = sorted({words[unit] for unit in units if unit != usual})
         raise LabelError(
-            f"{len(odd)} of {len(labels)} records have {' or '.join(others)}, and the rest a scale in {usual}, so "
+            f"{len(odd)} of {len(labels)} records have {' or '.join(others)}, and the rest {words[usual]}, so "
             f"{what} would mix units: {listed(odd)}. Give --spacing with the size of a pixel in all images (0.01mm), "
             "with a table of each image's (scales.csv), or with the word pixels to drop every scale"
         )
@@ -101,8 +103,7 @@ def _same(a: Spacing, b: Spacing) -> bool:
 
 def _from_table(path: Path, labels: Labels) -> list[Spacing | None]:
     """Each label's scale in a table, or None. A row names its image by the end of its path, with any extension."""
-    stated = {label.spacing.unit for label in labels if label.spacing and not label.spacing.to("mm")}
-    scales = _read_scales(path, stated.pop() if len(stated) == 1 else None)
+    scales = _read_scales(path, UNNAMED if any(x.spacing and x.spacing.unit == UNNAMED for x in labels) else "mm")
     keys = [next((ending for ending in _endings(label) if ending in scales), "") for label in labels]
     if not any(keys):
         raise LabelError(f"{path} names none of the images, such as {listed(labels.image_names, 2)}: check its names")
@@ -119,8 +120,8 @@ def _endings(label: Label) -> list[str]:
     return [folded(str(each)) for ending in endings for each in (ending, ending.with_suffix(""))]
 
 
-def _read_scales(path: Path, bare_unit: str | None) -> dict[str, Spacing]:
-    """The scale for each image's folded name. A number without a unit is in `bare_unit`, or else in millimetres."""
+def _read_scales(path: Path, bare_unit: str) -> dict[str, Spacing]:
+    """The scale for each image's folded name. A number without a unit is in `bare_unit`."""
     rows = read_table(path)
     header = [re.sub(r"[^\w/]+|_", " ", cell.lower()).strip() for cell in (rows[0] if rows else ())]
     column = next((i for i, cell in enumerate(header) if SCALE.search(cell)), None)
@@ -148,7 +149,7 @@ def _read_scales(path: Path, bare_unit: str | None) -> dict[str, Spacing]:
                 "head its column as pixels_per_mm, um_per_pixel or the like"
             )
         x, y = (1 / spacing.x, 1 / spacing.y) if inverse else spacing[:2]
-        spacing = Spacing(x, y, spacing.unit or bare_unit or "mm")
+        spacing = Spacing(x, y, spacing.unit or bare_unit)
         if scales.setdefault(folded(str(PurePosixPath(row[image].replace("\\", "/")))), spacing) != spacing:
             raise LabelError(f"{path} gives {row[image]} two scales: keep one")
     return scales
