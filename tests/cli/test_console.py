@@ -11,7 +11,7 @@ import typer
 from rich.console import Console
 
 from aamkit.cli import console
-from aamkit.cli.console import compilation_notice, plain_failures, progress_bar, say, show_table
+from aamkit.cli.console import compilation_notice, echo, plain_failures, progress_bar, show_table
 from aamkit.core.errors import AamkitWarning, LabelError
 
 
@@ -53,7 +53,7 @@ def test_signals_end_a_command_as_ctrl_c_does_and_a_second_one_waits(name, statu
 
 
 def test_names_are_neither_markup_nor_terminal_commands(capsys):
-    say("[bold]:smile:\x1b[2J\udce9")
+    echo("[bold]:smile:\x1b[2J\udce9")
     show_table(["[/a]"], [["[red]b"]])
     assert capsys.readouterr().out.split() == [r"[bold]:smile:\x1b[2J\udce9", "[/a]", "[red]b"]
 

@@ -32,7 +32,7 @@ INTERRUPTED = SIGNALLED + signal.SIGINT
 UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def say(text: str = "") -> None:
+def echo(text: str = "") -> None:
     """Print a line of the result."""
     _console(stderr=False).print(_printable(text), soft_wrap=True)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from aamkit.cli.console import counted, note, say
+from aamkit.cli.console import counted, echo, note
 from aamkit.cli.options import Force, Images, PixelSpacing, YUp
 from aamkit.core.errors import ImageError, OptionError
 
@@ -74,4 +74,4 @@ def convert(
     except ImageError as error:
         note(f"Warning: {error}")
     objects, landmarks = counted(len(labels.labelled()), "object"), counted(len(labels.names), "landmark")
-    say(f"Wrote {objects} with {landmarks} to {output}, as {written.name}.")
+    echo(f"Wrote {objects} with {landmarks} to {output}, as {written.name}.")

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from aamkit.cli import options
-from aamkit.cli.console import progress_bar, say
+from aamkit.cli.console import echo, progress_bar
 from aamkit.core.errors import OutputError
 
 NEXT = (
@@ -33,16 +33,16 @@ def demo(
     check_output(folder, force=force)
     with progress_bar() as progress:
         model = write_project(folder, progress=progress)
-    say(f"Drew {model.summary.examples} heads, and learned their {len(model.names)} landmarks: {folder / 'model.aam'}")
+    echo(f"Drew {model.summary.examples} heads, and learned their {len(model.names)} landmarks: {folder / 'model.aam'}")
     result = fit_tests(folder, model)
-    say(
+    echo(
         f"Found {result.placed.sum()} of {len(result.fits)} new heads, "
         f"with a mean error of {result.mean:.2f} pixels: {folder / 'fits.png'}"
     )
     with progress_bar() as progress:
         statuses = track_video(folder, model, progress)
-    say(
+    echo(
         f"Followed another through {statuses.total() - statuses['lost']} of {statuses.total()} frames, "
         f"{statuses['occluded']} of them behind a book, and gave it glasses: {folder / 'tracked.mp4'}"
     )
-    say("\n  ".join(["\nTry next:", f"cd {shlex.quote(str(folder))}", *NEXT]))
+    echo("\n  ".join(["\nTry next:", f"cd {shlex.quote(str(folder))}", *NEXT]))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from aamkit.cli import options
-from aamkit.cli.console import counted, figure, progress_bar, say, show_table
+from aamkit.cli.console import counted, echo, figure, progress_bar, show_table
 from aamkit.core.errors import OptionError
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ def evaluate(
     count, boxed = len(result.labels), sum(label.box is not None for label in result.labels)
     starts = ", ".join([f"{boxed} from their boxes"] * bool(boxed) + [f"{count - boxed} by search"] * (boxed < count))
     how = f"{f' in {folds} folds' if folds else ''}: {starts}"
-    say(f"Fitted {counted(count, 'object')}{how}.\n" if model else f"Compared {counted(count, 'label')}.\n")
+    echo(f"Fitted {counted(count, 'object')}{how}.\n" if model else f"Compared {counted(count, 'label')}.\n")
     show_table(["Measure", "value"], _measures(result, distances))
     _show_details(result)
     if compared:
@@ -141,12 +141,12 @@ def _show_details(result: "Evaluation") -> None:
     many = len(names) > LANDMARKS_SHOWN
     shown = (-errors).argsort()[: LANDMARKS_SHOWN // 2].tolist() if many else range(len(names))
     bias, ratios = result.bias, result.landmark_variance_ratios
-    say()
+    echo()
     show_table(
         ["Worst landmarks" if many else "Landmark", f"error ({unit})", "bias x", "bias y", "variance ratio"],
         ([names[i], *map(figure, [errors[i], *bias[i], ratios[i]])] for i in shown),
     )
-    say()
+    echo()
     show_table(
         ["Worst images", f"error ({unit})", "confidence"],
         (
@@ -160,7 +160,7 @@ def _show_groups(scores: "GroupScores", unit: str) -> None:
     many_groups, many_pairs = len(scores.groups) > GROUPS_SHOWN, len(scores.pairs) > PAIRS_SHOWN
     groups = sorted(scores.groups, key=lambda each: (-each.missed, -each.error)) if many_groups else scores.groups
     pairs = sorted(scores.pairs, key=lambda each: each.ratio) if many_pairs else scores.pairs
-    say()
+    echo()
     show_table(
         ["Worst groups" if many_groups else "Group", "objects", "missed", f"error ({unit})", "bias", "variance ratio"],
         ([each.name, str(each.objects), str(each.missed), *map(figure, each[3:])] for each in groups[:GROUPS_SHOWN]),
@@ -169,7 +169,7 @@ def _show_groups(scores: "GroupScores", unit: str) -> None:
         rows = [[f"{each.first} to {each.second}", *map(figure, each[2:])] for each in pairs[:PAIRS_SHOWN]]
         rows += [["All pairs", "", "", figure(scores.ratio)]]
         rows += [["All pairs, less their scatter", "", "", figure(scores.corrected_ratio)]]
-        say()
+        echo()
         show_table(
             [f"{'Most shrunken distances' if many_pairs else 'Distance'} between means", "fitted", "manual", "ratio"],
             rows,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Exit, Option
 
 from aamkit.cli import options
-from aamkit.cli.console import FAILED, counted, note, progress_bar, say, show_table
+from aamkit.cli.console import FAILED, counted, echo, note, progress_bar, show_table
 from aamkit.core.errors import OptionError
 
 if TYPE_CHECKING:
@@ -145,19 +145,19 @@ def _summarise(outcome: "Outcome", written: list[Path]) -> None:
     found = sum(fit.found for fit in fits.values())
     kept = sum(not label.empty for index, label in enumerate(outcome.labels) if index not in fits)
     if outcome.resumed:
-        say(f"Resumed after {counted(outcome.resumed, 'image')}.")
+        echo(f"Resumed after {counted(outcome.resumed, 'image')}.")
     if fits:
         counts = [f"Found {counted(found, 'object')} in {counted(len({outcome.names[i] for i in fits}), 'image')}"]
         counts += [f"{len(fits) - found} not found"] * (found < len(fits))
-        say("; ".join(counts + [f"kept {counted(kept, 'manual record')}"] * bool(kept)) + ".")
+        echo("; ".join(counts + [f"kept {counted(kept, 'manual record')}"] * bool(kept)) + ".")
     else:
-        say("Every record has points already, and they are kept. To fit them afresh, give their images instead.")
+        echo("Every record has points already, and they are kept. To fit them afresh, give their images instead.")
     if outcome.contested and outcome.choice.rule != "best":
         images = f"{counted(len(outcome.contested), 'image')} ({listed(outcome.contested)})"
-        say(f"Another object was as good in {images}. Took {outcome.choice}.")
-    say(f"Wrote {', '.join(map(str, written))}.")
+        echo(f"Another object was as good in {images}. Took {outcome.choice}.")
+    echo(f"Wrote {', '.join(map(str, written))}.")
     if fits:
-        say()
+        echo()
         rows = []
         for index in outcome.least_confident(TO_CHECK):
             (point, likelihood), fit = outcome.least_likely(index), fits[index]

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from aamkit.cli import options
-from aamkit.cli.console import counted, note, say
+from aamkit.cli.console import counted, echo, note
 from aamkit.core.errors import OutputError
 
 
@@ -44,7 +44,7 @@ def label(
         project = session.project
         if project.note:
             note(project.note)
-        say(f"Label at {address}")
+        echo(f"Label at {address}")
         note("Every edit is saved as you go. Press Ctrl-C here when you are done.")
         if not no_browser:
             open_browser(address)
@@ -56,5 +56,5 @@ def label(
         error.add_note(f"Your work is safe in {project.folder}. Mend that, and run the same command again.")
         raise error
     accepted = sum(record.accepted is not None for record in project.store.records.values())
-    say(f"{output} has {counted(accepted, 'accepted image')}." if accepted else "No image is accepted yet.")
+    echo(f"{output} has {counted(accepted, 'accepted image')}." if accepted else "No image is accepted yet.")
     note("The same command goes on from here.")

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from aamkit.cli import options
-from aamkit.cli.console import progress_bar, say
+from aamkit.cli.console import echo, progress_bar
 from aamkit.core.errors import OptionError
 
 
@@ -52,7 +52,7 @@ def report(
             evaluation = evaluate(model, labels, jobs=jobs, progress=progress)
     if template:
         write_template(template, model.appearance, model.edges)
-        say(f"Wrote {template}. Paint on a new layer over it, and save that layer alone.")
+        echo(f"Wrote {template}. Paint on a new layer over it, and save that layer alone.")
     if output:
         write_report(output, model, evaluation, model_file.name)
-        say(f"Wrote {output}.")
+        echo(f"Wrote {output}.")

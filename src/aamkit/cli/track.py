@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from aamkit.cli import options
-from aamkit.cli.console import FAILED, counted, note, progress_bar, say
+from aamkit.cli.console import FAILED, counted, echo, note, progress_bar
 from aamkit.core.errors import AamkitError, OptionError
 
 if TYPE_CHECKING:
@@ -193,7 +193,7 @@ def _summarise(files: "VideoFiles", tally: "Tally") -> None:
     shares = ", ".join(f"{tally.statuses[status]} {status}" for status in ("tracked", "occluded", "lost"))
     rows = f" in {counted(tally.statuses.total(), 'row')}" * (tally.statuses.total() > tally.frames)
     objects = f"; {counted(tally.objects, 'object')}" * (tally.objects > 1)
-    say(f"{files.title}: {counted(tally.frames, 'frame')}: {shares}{rows}{objects}.")
-    say(f"Wrote {', '.join(str(path) for path in files[1:] if path and path.exists())}.")
+    echo(f"{files.title}: {counted(tally.frames, 'frame')}: {shares}{rows}{objects}.")
+    echo(f"Wrote {', '.join(str(path) for path in files[1:] if path and path.exists())}.")
     if tally.skipped:
         note(f"Error: {files.title} is damaged. It lacks {counted(tally.skipped, 'frame')}, whose rows say `lost`.")

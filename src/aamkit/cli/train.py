@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_
 from typer import Argument, Option
 
 from aamkit.cli import options
-from aamkit.cli.console import counted, progress_bar, say
+from aamkit.cli.console import counted, echo, progress_bar
 from aamkit.core.errors import OptionError
 
 if TYPE_CHECKING:
@@ -84,10 +84,10 @@ def train(
         labels = records.labelled()
         labels.require_images()
         if len(labels) < len(records):
-            say(f"{len(labels):,} of {counted(len(records), 'record')} have points; the others are left out.")
+            echo(f"{len(labels):,} of {counted(len(records), 'record')} have points; the others are left out.")
         if preview:
             aamkit.write_image(preview, aamkit.contact_sheet(labels := as_images_show(labels)))
-            say(f"Wrote {preview}. If the points miss their objects there, the labels were misread.")
+            echo(f"Wrote {preview}. If the points miss their objects there, the labels were misread.")
         if not output:
             return
         with progress_bar() as progress:
@@ -110,8 +110,8 @@ def train(
         model.save(output)
         if obj and model.structure:
             model.structure.write_obj(obj)
-    say(describe_training(model, labels))
-    say(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB){f' and {obj}' if obj else ''}.")
+    echo(describe_training(model, labels))
+    echo(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB){f' and {obj}' if obj else ''}.")
 
 
 def _method_options(method: "MethodName", assignments: Iterable[str]) -> dict[str, Any]:
