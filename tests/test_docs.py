@@ -1,10 +1,13 @@
-"""The manual is true: its Python runs, its commands and links exist, and it mentions every option."""
+"""The manual and the docstrings are true: their Python runs, commands and links exist, and nothing is left out."""
 
+import doctest
+import importlib
 import re
 import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import typer
 
@@ -14,6 +17,12 @@ from aamkit.demo.project import write_project
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+SOURCE = Path(aamkit.__file__).parent
+MODULES_WITH_EXAMPLES = [
+    ".".join(("aamkit", *path.relative_to(SOURCE).with_suffix("").parts))
+    for path in sorted(SOURCE.rglob("*.py"))
+    if b">>> " in path.read_bytes()
+]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 OPTIONS = {
     name: {flag for each in command.params for flag in (*each.opts, *each.secondary_opts) if flag.startswith("-")}
@@ -39,13 +48,36 @@ def demo_project(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if python_blocks(page)], ids=lambda page: page.name)
-def test_python_blocks_run(page, demo_project, tmp_path, monkeypatch):
+@pytest.fixture
+def in_demo_project(demo_project, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(demo_project, tmp_path / "project"))
     monkeypatch.setenv("MPLBACKEND", "Agg")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if python_blocks(page)], ids=lambda page: page.name)
+def test_python_blocks_run(page, in_demo_project):
     namespace = {"__name__": "__main__"}
     for block in python_blocks(page):
         exec(compile(block, page, "exec"), namespace)
+
+
+@pytest.mark.parametrize("module", MODULES_WITH_EXAMPLES)
+def test_docstring_examples_run(module, in_demo_project):
+    """Each sees only what a user has after the first lines of docs/api.md."""
+    scope = {"aamkit": aamkit, "np": np, "labels": aamkit.read_labels("train.json"), "model": aamkit.load("model.aam")}
+    result = doctest.testmod(importlib.import_module(module), globs=scope, optionflags=doctest.ELLIPSIS)
+    assert result.attempted and not result.failed
+
+
+def test_every_public_name_has_an_example_and_is_in_the_reference():
+    listed = set(re.findall(r"`(\w+)", text(ROOT / "docs" / "api.md")))
+    assert [name for name in aamkit.__all__ if ">>> " not in getattr(aamkit, name).__doc__] == []
+    assert [name for name in aamkit.__all__ if name not in listed] == []
+
+
+@each_page
+def test_the_manual_takes_every_name_from_aamkit_itself(page):
+    assert re.findall(r"(?:from|import) aamkit\.[\w.]+", "".join(python_blocks(page))) == []
 
 
 @each_page
@@ -71,7 +103,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings], anchor
 
 
-def test_every_option_and_public_name_is_mentioned():
+def test_every_option_is_mentioned():
     words = set(re.findall(r"[\w-]+", "".join(map(text, PAGES))))
-    missing = sorted(set().union(*OPTIONS.values(), aamkit.__all__) - words)
+    missing = sorted(set().union(*OPTIONS.values()) - words)
     assert missing == []

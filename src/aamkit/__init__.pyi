@@ -8,6 +8,7 @@ from .core.labels import Labels as Labels
 from .core.labels import Negative as Negative
 from .core.labels import Spacing as Spacing
 from .core.measures import Measure as Measure
+from .core.summary import Suspect as Suspect
 from .evaluation.fitting import cross_validate as cross_validate
 from .evaluation.fitting import evaluate as evaluate
 from .evaluation.groups import compare_groups as compare_groups
@@ -32,6 +33,13 @@ from .report.graphics import Graphics as Graphics
 from .report.model import write_report as write_report
 from .report.numbering import landmark_numbers as landmark_numbers
 from .report.overlay import draw_fits as draw_fits
+from .report.plots import plot_error_curve as plot_error_curve
+from .report.plots import plot_fit as plot_fit
+from .report.plots import plot_landmark_errors as plot_landmark_errors
+from .report.plots import plot_mode as plot_mode
+from .report.plots import plot_shape as plot_shape
+from .report.plots import plot_variances as plot_variances
+from .report.sheet import comparison as comparison
 from .report.sheet import contact_sheet as contact_sheet
 from .report.sticker import draw_template as draw_template
 from .report.track import TrackLog as TrackLog
@@ -47,6 +55,8 @@ from .tracking.picking import pick_frames as pick_frames
 from .tracking.state import State as State
 from .tracking.tracker import MultiTracker as MultiTracker
 from .tracking.tracker import Tracker as Tracker
+from .training.description import describe_training as describe_training
+from .training.readings import as_images_show as as_images_show
 from .training.train import train as train
 from .workflows.batch import fit_batch as fit_batch
 from .workflows.images import fit_many as fit_many

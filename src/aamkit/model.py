@@ -73,6 +73,11 @@ class Model:
         measures: The distances, angles, ratios and areas that its tables hold.
         choice: Which object `fit` takes from an image that shows several.
         shrinkage: Undoes the fits' pull towards the mean shape.
+
+    Example:
+        >>> model = aamkit.load("model.aam")
+        >>> model.method, len(model.find(labels[0].image))
+        ('cascade', 1)
     """
 
     names: tuple[str, ...]

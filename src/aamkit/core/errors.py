@@ -2,7 +2,15 @@
 
 
 class AamkitError(Exception):
-    """Something that the user can mend."""
+    """Something that the user can mend.
+
+    Example:
+        >>> try:
+        ...     aamkit.load("absent.aam")
+        ... except aamkit.AamkitError as error:
+        ...     print(error)
+        absent.aam cannot be read (...): check the path
+    """
 
 
 class LabelError(AamkitError, ValueError):
@@ -34,4 +42,10 @@ class LimitError(AamkitError, ValueError):
 
 
 class AamkitWarning(UserWarning):
-    """Something that the user should know, which does not stop the work."""
+    """Something that the user should know, which does not stop the work.
+
+    Example:
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="ignore", category=aamkit.AamkitWarning):
+        ...     aamkit.write_labels(labels, "without-names.tps")
+    """

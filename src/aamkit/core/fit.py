@@ -52,6 +52,12 @@ class Fit:
         points3d: (L, 3) pixels, z away from the camera, for models with a 3D shape.
         spacing: The size of a pixel, where the image's file states it.
         steps: The start and each iteration, when they were asked for.
+
+    Example:
+        >>> fit = model.fit(labels[0].image)
+        >>> sure = fit.points[fit.likelihood > 0.5]
+        >>> fit.found, sure.shape[1]
+        (True, 2)
     """
 
     points: Array

@@ -13,6 +13,7 @@ def frame_reference(path: PathName) -> tuple[Path, int] | None:
     """The video and the frame that a path names, or None for any other path. A file that has the whole name wins.
 
     Example:
+        >>> from aamkit.core.frames import frame_reference
         >>> video, frame = frame_reference("clip.mp4#120")
         >>> video.name, frame
         ('clip.mp4', 120)
@@ -24,7 +25,13 @@ def frame_reference(path: PathName) -> tuple[Path, int] | None:
 
 
 def frame_path(video: PathName, frame: int) -> Path:
-    """The name of a video's frame, which stands wherever the path of an image may."""
+    """The name of a video's frame, which stands wherever the path of an image may.
+
+    Example:
+        >>> tenth = aamkit.frame_path("video.mp4", 10)
+        >>> tenth.name, model.fit(tenth).found
+        ('video.mp4#10', True)
+    """
     return Path(f"{Path(video)}#{frame}")
 
 

@@ -110,6 +110,15 @@ class Stage:
         shares: The shares of each move to try until the cost falls; the stage ends if none does. With none, every move
             is taken whole.
         limit: Brings the most likely shape within bounds.
+
+    Example:
+        >>> label = labels[0]
+        >>> def look(pyramid, points, weights):
+        ...     return aamkit.Votes.round(label.points, 0.1), 0.0
+        >>> blank = model.pyramid(np.zeros((256, 256), np.uint8))
+        >>> estimate = model.refine(blank, label.points + 5, [aamkit.Stage(look)])
+        >>> bool(abs(estimate.points - label.points).mean() < 0.5)
+        True
     """
 
     look: Look

@@ -40,6 +40,11 @@ class Frame:
         grey: (H, W) uint8.
         make_rgb: Makes the colour picture, which costs several times as much as the grey one.
         aspect: The width of a pixel over its height. Coordinates count stored pixels, whatever their shape.
+
+    Example:
+        >>> frame = next(aamkit.read_frames("video.mp4"))
+        >>> frame.index, frame.time, frame.rgb.shape
+        (0, 0.0, (300, 400, 3))
     """
 
     index: int
@@ -77,7 +82,12 @@ def is_video(path: PathName) -> bool:
 
 
 def video_info(source: PathName | int) -> VideoInfo:
-    """What a source's header says, without decoding it."""
+    """What a source's header says, without decoding it.
+
+    Example:
+        >>> aamkit.video_info("video.mp4")
+        VideoInfo(rate=30.0, frames=20)
+    """
     if camera_number(source) is not None:
         return VideoInfo(DEFAULT_RATE, None)
     if _is_stills(path := Path(str(source))):
@@ -89,7 +99,12 @@ def video_info(source: PathName | int) -> VideoInfo:
 
 
 def count_frames(video: PathName) -> int:
-    """The exact number of frames in a video file, a stack or a folder, with any that are lost to damage."""
+    """The exact number of frames in a video file, a stack or a folder, with any that are lost to damage.
+
+    Example:
+        >>> aamkit.count_frames("video.mp4")
+        20
+    """
     return _opened(Path(video)).count
 
 

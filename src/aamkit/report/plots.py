@@ -30,7 +30,11 @@ BRIGHT = "#{:02x}{:02x}{:02x}".format(*GOOD)
 def plot_shape(
     points: Array, edges: Edges = (), ax: Axes | None = None, colour: str = MAIN, numbers: Sequence[str] = ()
 ) -> Axes:
-    """(L, 2) points, their edges and a text for each, with y down."""
+    """(L, 2) points, their edges and a text for each, with y down.
+
+    Example:
+        >>> ax = aamkit.plot_shape(model.shape.mean, model.edges)
+    """
     ax = _axes(ax)
     ax.add_collection(LineCollection(list(points[np.array(edges, int).reshape(-1, 2)]), colors=colour, linewidths=1))
     ax.plot(*points.T, "o", color=colour, markersize=2.5)
@@ -45,7 +49,11 @@ def plot_shape(
 def plot_fit(
     image: ImageSource, fit: Fit, edges: Edges = (), ax: Axes | None = None, numbers: Sequence[str] = ()
 ) -> Axes:
-    """An image with a fit, and round each point the circle within which nine in ten true points lie."""
+    """An image with a fit, and round each point the circle within which nine in ten true points lie.
+
+    Example:
+        >>> ax = aamkit.plot_fit(labels[0].image, model.fit(labels[0].image), model.edges)
+    """
     ax = _axes(ax)
     ax.imshow(to_rgb(load_image(image)))
     for (x, y), radius in zip(fit.points, fit.radius, strict=True):
@@ -55,7 +63,11 @@ def plot_fit(
 
 
 def plot_mode(model: Model, index: int = 0, deviations: float = 3.0, ax: Axes | None = None) -> Axes:
-    """The mean shape in grey, and a shape mode so many standard deviations below it (orange) and above it (teal)."""
+    """The mean shape in grey, and a shape mode so many standard deviations below it (orange) and above it (teal).
+
+    Example:
+        >>> ax = aamkit.plot_mode(model, 0)
+    """
     shape, ax = model.shape, _axes(ax)
     if not 0 <= index < len(shape.modes):
         raise OptionError(f"there is no shape mode {index}: the model has {len(shape.modes)}, counted from 0")
@@ -72,7 +84,11 @@ def plot_mode(model: Model, index: int = 0, deviations: float = 3.0, ax: Axes | 
 
 
 def plot_variances(variances: Array, ax: Axes | None = None, most: int = 20) -> Axes:
-    """Each of the first modes' share of the variance as a bar, and the running total as a line."""
+    """Each of the first modes' share of the variance as a bar, and the running total as a line.
+
+    Example:
+        >>> ax = aamkit.plot_variances(model.shape.variances)
+    """
     ax, shares = _axes(ax), (variances / max(variances.sum(), 1e-300))[:most]
     numbers = np.arange(1, len(shares) + 1)
     ax.bar(numbers, shares, color=MAIN, label="each mode")
@@ -85,7 +101,11 @@ def plot_variances(variances: Array, ax: Axes | None = None, most: int = 20) -> 
 
 
 def plot_error_curve(evaluation: "Evaluation", ax: Axes | None = None, label: str | None = None) -> Axes:
-    """The share of objects fitted within each error. Call it again with another `label` to compare models."""
+    """The share of objects fitted within each error. Call it again with another `label` to compare models.
+
+    Example:
+        >>> ax = aamkit.plot_error_curve(aamkit.evaluate(model, aamkit.read_labels("test.json")))
+    """
     ax, (errors, shares) = _axes(ax), evaluation.curve()
     ax.step(np.append(0, errors), np.append(0, shares), where="post", label=label)
     ax.set_xlabel(f"Mean error ({evaluation.unit})", parse_math=False)
@@ -98,7 +118,11 @@ def plot_error_curve(evaluation: "Evaluation", ax: Axes | None = None, label: st
 
 
 def plot_landmark_errors(evaluation: "Evaluation", ax: Axes | None = None) -> Axes:
-    """Each landmark's mean error, as the colour and size of a dot on the mean shape."""
+    """Each landmark's mean error, as the colour and size of a dot on the mean shape.
+
+    Example:
+        >>> ax = aamkit.plot_landmark_errors(aamkit.evaluate(model, aamkit.read_labels("test.json")))
+    """
     labels, errors = evaluation.labels, evaluation.landmark_errors
     ax = plot_shape(evaluation.reference, labels.edges, ax, FAINT, landmark_numbers(labels.names, labels.curves))
     largest = np.fmax.reduce(errors, initial=1e-9)

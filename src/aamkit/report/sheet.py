@@ -49,7 +49,12 @@ def contact_sheet(labels: Labels, most: int = 24) -> Array:
 def comparison(
     image: ImageSource, points: Array, truth: Array, edges: Edges = (), caption: str = "", numbers: Sequence[str] = ()
 ) -> Array:
-    """A square RGB close-up of fitted points, in green, over the true ones, in white."""
+    """A square RGB close-up of fitted points, in green, over the true ones, in white.
+
+    Example:
+        >>> label = labels[0]
+        >>> aamkit.write_image("close.png", aamkit.comparison(label.image, model.fit(label.image).points, label.points))
+    """
     picture, (points, truth) = close_up(image, [points, truth], surroundings=1.45)
     draw_points(picture, truth, (), TRUTH)
     draw_points(picture, points, edges, GOOD, numbers=numbers)

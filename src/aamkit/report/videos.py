@@ -64,6 +64,11 @@ class TrackOptions:
         worst: How many frames to write as labels to correct, beside the table with `-worst.json` for its extension.
         sticker: A picture to draw on the overlay.
         thing: A 3D mesh to draw on it, or "axes" or "glasses".
+
+    Example:
+        >>> options = aamkit.TrackOptions(frames=range(5, 8), adapt=False)
+        >>> [tally.frames for files, tally in aamkit.track_videos(model, ["video.mp4"], "three.csv", options)]
+        [3]
     """
 
     keyframes: Labels | None = None

@@ -34,6 +34,10 @@ class Votes(NamedTuple):
     Attributes:
         points: (L, 2) means. A NaN point says nothing.
         precision: (L, 2, 2) inverse covariances, which may be singular.
+
+    Example:
+        >>> aamkit.Votes.round(labels[0].points, 2.0).precision[0].tolist()
+        [[0.25, 0.0], [0.0, 0.25]]
     """
 
     points: Array

@@ -33,6 +33,11 @@ class State(Fit):
         iterations: How many steps the fit took.
         identity: Which object this is, among several that are followed together.
         make_mask: Makes `mask`, or None if nothing is in front.
+
+    Example:
+        >>> state = aamkit.Tracker(model).update(labels[0].image)
+        >>> state.status, bool(state.occluded.any()), state.mask.shape
+        ('tracked', False, (256, 256))
     """
 
     status: Status

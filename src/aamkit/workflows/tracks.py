@@ -49,6 +49,12 @@ class Tracks:
         status: (T, N) "tracked", "occluded" or "lost".
         occluded: (T, N, L) bool, the points that something hides.
         mirrored: (T, N) bool.
+
+    Example:
+        >>> tracks = aamkit.track(model, "video.mp4", frames=range(5, 8))
+        >>> tracks.frames.tolist(), tracks.likelihood.shape == (3, 1, len(model.names))
+        ([5, 6, 7], True)
+        >>> tracks.write("tracks.csv")
     """
 
     model: Model

@@ -158,6 +158,11 @@ class TableOptions:
         max_radius: Write a point as missing if its radius is larger.
         min_likelihood: Write a point as missing if its likelihood is lower.
         measures: Further columns of a "csv" table, besides the model's own.
+
+    Example:
+        >>> options = aamkit.TrackOptions(table=aamkit.TableOptions(format="dlc", min_likelihood=0.5))
+        >>> [files.table.name for files, tally in aamkit.track_videos(model, ["video.mp4"], "dlc.csv", options)]
+        ['dlc.csv']
     """
 
     format: TableFormat = "csv"
