@@ -1,29 +1,13 @@
-import cv2
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import aamkit
 from aamkit import Labels
 from aamkit.core.errors import AamkitWarning, LabelError, OptionError
-from aamkit.training.heldout import folds_of, number_groups
 
-FLAG = np.array([(-30, -40), (35, -25), (5, -5), (-30, 0), (-30, 45)], float)
 SPINE = np.array([(0, -45), (0, -15), (0, 15), (0, 45)], float)
-
-
-def drawn(outline, count, seed=0, turn=10, mixed=False):
-    """A bright figure with a dot on each corner, larger on the first, at random poses."""
-    rng, images, shapes = np.random.default_rng(seed), [], []
-    for i in range(count):
-        move = cv2.getRotationMatrix2D((0, 0), rng.uniform(-turn, turn), rng.uniform(0.9, 1.1))[:, :2]
-        points = (outline + rng.normal(0, 1, outline.shape)) * (-1 if mixed and i % 3 == 0 else 1, 1) @ move.T
-        points += rng.uniform(75, 85, 2)
-        image, fine = rng.integers(40, 60, (160, 160), np.uint8), np.rint(points * 16).astype(np.int32)
-        cv2.polylines(image, [fine], True, 160, 3, cv2.LINE_AA, 4)
-        for k, point in enumerate(fine.tolist()):
-            cv2.circle(image, point, 64 if k else 144, 240, -1, cv2.LINE_AA, 4)
-        images.append(image), shapes.append(points)
-    return Labels.from_arrays(images, shapes)
 
 
 def error(model, labels):
@@ -48,40 +32,34 @@ def test_heads_are_seen_to_be_symmetric_and_upright(model):
 
 
 @pytest.mark.parametrize("outline", [SPINE, SPINE[::3]], ids=["in a line", "two"])
-def test_few_points_work(outline):
-    assert error(fast(drawn(outline, 10)), drawn(outline, 6, seed=1)) < 1
+def test_few_points_work(drawn, outline):
+    assert error(fast(drawn(10, outline)), drawn(6, outline, seed=1)) < 1
 
 
-def test_one_image_trains_with_a_warning():
+def test_one_image_trains_with_a_warning(drawn):
     with pytest.warns(AamkitWarning, match="too few images"):
-        model = fast(drawn(FLAG, 1))
-    assert model.summary.error is None and error(model, drawn(FLAG, 6, seed=1)) < 1.5
+        model = fast(drawn(1))
+    assert model.summary.error is None and error(model, drawn(6, seed=1)) < 1.5
 
 
-def test_missing_points_and_unlabelled_images_are_passed_over():
-    labels = drawn(FLAG, 16)
+def test_missing_points_and_unlabelled_images_are_passed_over(drawn):
+    labels = drawn(16)
     points = labels.points
     points[np.arange(16), np.arange(16) % 5], points[3] = np.nan, np.nan
     model = fast(Labels.from_arrays([label.image for label in labels], points))
-    assert model.summary.examples == 15 and error(model, drawn(FLAG, 6, seed=1)) < 1
+    assert model.summary.examples == 15 and error(model, drawn(6, seed=1)) < 1
 
 
-def test_an_object_that_faces_any_way_gets_several_starts():
-    model = fast(drawn(FLAG, 20, turn=180))
-    assert model.rotation == 180 and error(model, drawn(FLAG, 12, seed=1, turn=180)) < 1
+def test_an_object_that_faces_any_way_gets_several_starts(drawn):
+    model = fast(drawn(20, turn=180))
+    assert model.rotation == 180 and error(model, drawn(12, seed=1, turn=180)) < 1
 
 
-def test_left_and_right_are_learned_as_one_object():
-    model, tests = fast(drawn(FLAG, 12, mixed=True)), drawn(FLAG, 6, seed=1, mixed=True)
+def test_left_and_right_are_learned_as_one_object(drawn):
+    model, tests = fast(drawn(12, mixed=True)), drawn(6, seed=1, mixed=True)
     assert model.mirror and not model.summary.symmetric and error(model, tests) < 1
     assert [model.fit(label.image).mirrored for label in tests] == [True, False, False] * 2
     assert model.fit(tests[0].image, start=tests[0].points + 3).mirrored
-
-
-def test_groups_are_held_out_whole():
-    groups = number_groups(drawn(FLAG, 12), list("abcd" * 3))
-    parts = folds_of(groups)
-    assert len(parts) == 3 and not any(set(groups[held]) & set(groups[~held]) for held in parts)
 
 
 @pytest.mark.parametrize(
@@ -102,15 +80,52 @@ def test_bad_options_are_named(heads, options):
         (lambda p: p * np.array([[np.nan], [1], [1], [1], [1]]), "landmarks p0"),
     ],
 )
-def test_labels_that_cannot_teach_are_refused(change, cause):
-    labels = drawn(FLAG, 3)
+def test_labels_that_cannot_teach_are_refused(drawn, change, cause):
+    labels = drawn(3)
     with pytest.raises(LabelError, match=cause):
         aamkit.train(Labels.from_arrays([label.image for label in labels], change(labels.points)))
 
 
-def test_real_wings_are_fitted_to_under_three_pixels(shared):
+def test_an_exception_from_progress_stops_the_threads(drawn):
+    calls = []
+
+    def progress(what, share):
+        calls.append(what)
+        if "Holding images out" in calls:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        fast(drawn(8), jobs=2, progress=progress)
+    assert "Training" not in calls
+
+
+def test_an_earlier_model_stands_in_for_the_held_out_pass_if_it_is_of_the_same_object(drawn):
+    earlier, steps = fast(drawn(8)), []
+    model = fast(drawn(9), like=earlier, progress=lambda what, share: steps.append(what))
+    assert "Holding images out" not in steps and model.verifier.calibrated and model.summary.examples == 9
+    assert model.fit(drawn(1, seed=1)[0].image).confidence > 0.9
+    upside_down = [label.image[::-1, ::-1] for label in drawn(8)]
+    assert fast(Labels.from_arrays(upside_down, 159 - drawn(8).points), like=earlier).summary.held_out == 8
+
+
+def test_a_symmetric_object_may_lie_on_its_side(heads):
+    def turned(labels):
+        points = labels.points[..., ::-1] * (1, -1) + (0, labels[0].image.shape[1] - 1)
+        return Labels.from_arrays([np.rot90(label.image) for label in labels], points)
+
+    model, tests = fast(turned(heads[:10])), turned(heads[10:16])
+    assert model.summary.symmetric and model.rotation < 60
+    assert np.linalg.norm([model.fit(label.image).points for label in tests] - tests.points, axis=2).mean() < 2
+
+
+def test_curves_pass_to_the_model(drawn):
+    curves = (aamkit.Curve((0, 1, 2, 3)),)
+    with pytest.warns(AamkitWarning, match="too few images"):
+        assert fast(replace(drawn(2, SPINE), curves=curves)).curves == curves
+
+
+def test_real_wings_are_fitted_to_about_two_pixels(shared):
     train, test = (aamkit.read_labels(shared / "data" / "wings" / f"{part}.json") for part in ("train", "test"))
-    model = fast(train)
-    assert (
-        np.linalg.norm([model.fit(label.image, label.box).points for label in test] - test.points, axis=2).mean() < 2.9
-    )
+    model = aamkit.train(train)
+    gaps = np.linalg.norm([model.fit(label.image, label.box).points for label in test] - test.points, axis=2)
+    assert gaps.mean() < 2.05 and model.summary.error == pytest.approx(gaps.mean(), rel=0.15)
