@@ -23,6 +23,7 @@ DOUBTS = {
     "vote_deviation": "the deviation of the last vote on it",
     "vote_gap": "its distance from that vote",
     "unsupported": "one over the wide search's probability for its place",
+    "spread": "the mean deviation of all the points",
 }
 """The rows of a fit's doubts, each the logarithm of what is named. Each is larger for a worse point."""
 UNSUPPORTED = list(DOUBTS).index("unsupported")

@@ -36,7 +36,7 @@ def point_doubts(
         support: (L,) the wide search's probabilities, or none.
         size: Of the object.
         trust: (L,) the weight of each point in `spread`, or none.
-        out: (7, L). Its row 3 holds each point's squared distance from its mean.
+        out: (8, L). Its row 3 holds each point's squared distance from its mean.
     """
     count = min(out.shape[1], len(points), len(precision))
     voted = np.zeros(count, np.bool_)
@@ -54,10 +54,12 @@ def point_doubts(
             dx, dy = votes[i, 0] - points[i, 0], votes[i, 1] - points[i, 1]
             out[5, i] = np.log(_held(np.sqrt(dx * dx + dy * dy) / size + NEAR_VOTE))
             voted[i], vagueness, gaps, voters = True, vagueness + out[4, i], gaps + out[5, i], voters + 1
+    overall = float(np.log(weighted / weight))
     for i in range(count):
+        out[7, i] = overall
         if not voted[i]:
             out[4, i], out[5, i] = vagueness / max(voters, 1.0), gaps / max(voters, 1.0)
-    return float(np.log(weighted / weight))
+    return overall
 
 
 @kernel

@@ -27,6 +27,7 @@ class SuspectSettings:
         very_odd: but not this.
         odd_radii: The image speaks against a point that lies so many radii from a held-out fit, in an odd shape,
         usual_radii: and in a usual one.
+        often: A radius is at least this quantile of the landmark's held-out errors.
         sure: That fit must be this confident.
         least_gap: Smaller mistakes, as a share of the object's size, are not told from the labeller's own choices.
         explained: An exchange explains a shape if it leaves this share of its distance from the usual.
@@ -37,6 +38,7 @@ class SuspectSettings:
     very_odd: float = 13.0
     odd_radii: float = 3.5
     usual_radii: float = 5.5
+    often: float = 0.85
     sure: float = 0.9
     least_gap: float = 0.04
     explained: float = 0.3
@@ -57,12 +59,14 @@ def suspects(trials: list[Trial], verifier: Verifier, shape: ShapeModel, partner
     if len(trials) < SETTINGS.least_labels:
         return []
     usual, found = _Usual(shape, [trial.example for trial in trials]), []
+    # A landmark on which fits often go wrong, such as a paw, needs a larger gap to blame the label.
+    misses = np.nanquantile([trial.gaps for trial in trials], SETTINGS.often, axis=0)
     for n, trial in enumerate(trials):
         odd = usual.oddness[n].max() > SETTINGS.odd
         suspect = (
             (None if partners is None else _left_for_right(shape, trial.example, partners))
             or (usual.swap(n) if odd else None)
-            or _against_image(trial, verifier, odd)
+            or _against_image(trial, verifier, misses, odd)
             or usual.stray(n)
         )
         if suspect:
@@ -152,7 +156,7 @@ def _swapped(example: Example, i: int, j: int) -> Suspect:
     return Suspect(example.index, (min(i, j), max(i, j)), "swapped", pixels)
 
 
-def _against_image(trial: Trial, verifier: Verifier, odd: bool) -> Suspect | None:
+def _against_image(trial: Trial, verifier: Verifier, misses: Array, odd: bool) -> Suspect | None:
     """The points that a confident fit puts elsewhere, though it starts from the label's own pose."""
     example, draft = trial.example, trial.model
     if not (trial.gaps > SETTINGS.least_gap).any():
@@ -162,7 +166,7 @@ def _against_image(trial: Trial, verifier: Verifier, odd: bool) -> Suspect | Non
     confidence, _, radius, _ = verifier.assess(draft.shape, draft.appearance, example.pyramid, estimate)
     between = abs(as_complex(example.points)[:, None] - as_complex(estimate.points))
     gaps, radii = between.diagonal() * example.known, SETTINGS.odd_radii if odd else SETTINGS.usual_radii
-    far = gaps > np.maximum(radii * radius, SETTINGS.least_gap * trial.size)
+    far = gaps > np.maximum(radii * np.maximum(radius, misses * trial.size), SETTINGS.least_gap * trial.size)
     if confidence < SETTINGS.sure or not far.any():
         return None
     i = int((gaps * far).argmax())

@@ -16,7 +16,7 @@ from aamkit.training.trials import Trial, Trials, from_box
 
 CAUSES = (*DOUBTS, "cost", "unlike")
 # The causes that are the fitter's own opinion, which changes with the length of its training.
-OPINIONS = np.isin(CAUSES, ("deviation", "vote_deviation", "vote_gap", "unsupported", "cost"))
+OPINIONS = np.isin(CAUSES, ("deviation", "vote_deviation", "vote_gap", "unsupported", "spread", "cost"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +32,7 @@ class UncertaintySettings:
         points_worth: The most independent errors that one image gives.
         coverage: The share of held-out points within their radius. It is over nine in ten, because new images differ
             more from the labelled ones than these do from each other.
+        own_tail: The weight of a landmark's own quantile against that of all.
         usual_deviations: A doubt is usual up to so many deviations above its mean.
         usual_margin: And this much more, for the final fitter's quirks.
         right_odds: The log odds that a point is right if its radius is RIGHT, and their slope.
@@ -43,15 +44,16 @@ class UncertaintySettings:
 
     powers: dict[str, float] = field(
         default_factory=lambda: {
-            "deviation": 0.85,
+            "deviation": 0.8,
             "residual": 0.17,
             "blankness": 0.08,
             "displacement": 0.0,
             "vote_deviation": 0.36,
             "vote_gap": 0.27,
             "unsupported": 0.2,
-            "cost": 0.53,
-            "unlike": 0.57,
+            "spread": 0.2,
+            "cost": 0.45,
+            "unlike": 0.5,
         }
     )
     power_deviation: float = 0.2
@@ -60,6 +62,7 @@ class UncertaintySettings:
     own_deviation: float = 0.25
     points_worth: int = 12
     coverage: float = 0.91
+    own_tail: float = 0.5
     usual_deviations: dict[str, float] = field(
         default_factory=lambda: dict.fromkeys(DOUBTS, 4.0) | {"deviation": 2.0, "residual": 2.5, "blankness": 2.5}
     )
@@ -82,8 +85,10 @@ def learn_radii(trials: Trials) -> Radii:
     powers, _ = error_scales(causes, gaps, worth, prior, SETTINGS.power_deviation, own)
     causes, gaps, prior = causes[:count], gaps[:count], np.array([SETTINGS.damping])
     damping, logs = error_scales(causes @ powers[:, None], gaps, worth, prior, SETTINGS.damping_deviation, own)
-    scales = np.exp(logs + causes @ (damping * powers))
-    gains = np.exp(logs) * np.nanquantile(gaps / scales, SETTINGS.coverage)
+    ratios = gaps / np.exp(logs + causes @ (damping * powers))
+    # Some landmarks are mostly exact and now and then far off, which the Student-t's one scale does not show.
+    tails = np.nanquantile(np.vstack([ratios, np.ones(len(logs))]), SETTINGS.coverage, axis=0) ** SETTINGS.own_tail
+    gains = np.exp(logs) * tails * np.nanquantile(ratios / tails, SETTINGS.coverage)
     doubts, deviations = causes[..., : len(DOUBTS)], [SETTINGS.usual_deviations[name] for name in DOUBTS]
     usual = doubts.mean(0) + deviations * np.sqrt(doubts.var(0).mean(0)) + SETTINGS.usual_margin
     return Radii(gains, damping * powers, usual.T.copy(), 0.0)
