@@ -25,7 +25,7 @@ WINDOW, WIDTH, QUALITY = (1200, 680), 900, 55
 LANDMARKS = [0, 2, 4, 6, 8, 17, 15, 19, 21, 24, 28, 32]
 LINES = [(0, 1, 2, 3, 4), (5, 6), (7, 8), (10, 11)]
 ARROW = np.array([(0, 0), (0, 19), (5, 15), (8, 22), (11, 21), (8, 14), (14, 14)])
-HEADS, CORRECTED, NEAR = 24, 3, 0.025
+HEADS, CORRECTED, NEAR = 24, 2, 0.035
 STATE = "async () => { window.state = (await import('./state.js')).state }"
 
 

@@ -150,7 +150,6 @@ def test_a_click_lands_on_its_pixel_at_any_zoom_in_a_rotated_jpeg(in_process, vi
 
 
 def test_a_video_becomes_a_track(in_process, visit, model, tmp_path):
-    pytest.importorskip("aamkit.workflows.tracks")
     frames = list(draw_video(24, 5, size=(240, 200)))
     with aamkit.write_video(tmp_path / "clip.mp4") as write:
         for frame in frames:

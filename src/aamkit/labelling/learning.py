@@ -124,15 +124,15 @@ def _suspects(model: Model, labels: Labels, snapshot: Snapshot, steps: Array) ->
 
 
 def scout(proposer: Proposer, images: dict[str, Path], progress: Progress) -> dict[str, float | None]:
-    """For as many images as time allows: the share of points that are likely to need a drag, or None if nothing is
+    """For as many images as time allows: how likely a proposed point is to be wrong, or None if nothing is
     found. This is uncertainty sampling (Lewis and Gale 1994)."""
     doubts: dict[str, float | None] = {}
     start = time.monotonic()
     for key, path in images.items():
         progress("", 0.0)
         with suppress(AamkitError):  # The page reports an image that cannot be read, when its turn comes.
-            likelihoods = [value for each in proposer.search(load_image(path)) for value in each.likelihoods]
-            doubts[key] = 1 - float(np.mean(likelihoods)) if likelihoods else None
+            trust = [np.mean(each.likelihoods) * (each.confidence or 0) for each in proposer.search(load_image(path))]
+            doubts[key] = 1 - float(np.mean(trust)) if trust else None
         if time.monotonic() - start > SETTINGS.scouting_seconds and len(doubts) > 2:
             break
     return doubts

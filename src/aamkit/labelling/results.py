@@ -31,7 +31,7 @@ class Results:
     def add(self, fits: Iterable[tuple[str, Sequence[Instance]]], revision: int) -> None:
         """Keep fits that were made from the labels of this revision of the store."""
         rows = [
-            (key, stretch_of(key), worst(objects), self._ids, revision, msgspec.json.encode(objects))
+            (key, stretch_of(key), _rank(objects), self._ids, revision, msgspec.json.encode(objects))
             for key, objects in fits
         ]
         with self._opened() as database:
@@ -78,3 +78,8 @@ class Results:
 def worst(objects: Sequence[Instance]) -> float:
     """The least likelihood in an image, which is 0 if an object is missing."""
     return min((min(each.likelihoods, default=float(bool(each.points))) for each in objects), default=0.0)
+
+
+def _rank(objects: Sequence[Instance]) -> float:
+    """Confidence decides between equal likelihoods, which are stored to three decimals."""
+    return worst(objects) + 1e-4 * min((each.confidence or 0.0 for each in objects), default=0.0)

@@ -40,7 +40,7 @@ function chart(errors) {
 /** Single figures are noisy, so the newest third is compared with the third before it. @param {HeldOut[]} errors */
 function advice(errors) {
   const last = errors.at(-1);
-  if (!last) return "The error on held-out images is shown from six labels on.";
+  if (!last) return "Until six labels, likelihoods are guesses and no error is known.";
   const [earlier, later] = [1, 2].map((third) => {
     const some = errors.filter(({ labels }) => Math.ceil((3 * labels) / last.labels) === third + 1);
     return some.reduce((sum, { share }) => sum + share, 0) / some.length;

@@ -3,10 +3,10 @@
 /** @import {Camera} from "./geometry.js" */
 /** @import {Box, View, XY} from "./types.js" */
 import { cleared, find } from "./dom.js";
-import { bounds, centred, framing, toCanvas, toImage, wholeImage } from "./geometry.js";
+import { bounds, centred, distance, framing, toCanvas, toImage, wholeImage } from "./geometry.js";
 import { HIGHLIGHT, caption, drawObject, ring, stroke, trace } from "./marks.js";
 import { drawPicture } from "./picture.js";
-import { activeObject, objects, onUpdate, shownObjects, state, update } from "./state.js";
+import { activeObject, objects, onUpdate, shownObjects, state, update, wanted } from "./state.js";
 
 const MOST_ZOOM = 64;
 /** The magnifier enlarges so many times, up to a zoom beyond which it shows nothing new. */
@@ -30,7 +30,7 @@ export function frame(close = closeUp) {
   if (!state.view || !canvas.clientWidth) return;
   const placed = objects().filter((object) => state.schema.landmarks.every(({ id }) => object.points[id]));
   const box = close && state.schema.given && bounds(placed);
-  const near = box && framing(canvas, box, 0.4);
+  const near = box && framing(canvas, box, 0.55);
   Object.assign(camera, near && near.scale > whole(state.view).scale ? near : whole(state.view));
   update();
 }
@@ -101,14 +101,28 @@ function drawMarks(context, { record }) {
   if (state.box) drawBox(context, state.box, HIGHLIGHT, "");
 }
 
-/** It follows the pointer, or else the selected point, and keeps out of their way. @param {View} view */
+/** Put the magnifier in the corner where it covers the fewest points, and never under the pointer. @param {XY} focus */
+function placeMagnifier(focus) {
+  const radius = magnifier.clientWidth / 2;
+  const [xs, ys] = [canvas.clientWidth, canvas.clientHeight].map((side) => [radius + 10, side - radius - 10]);
+  const points = objects().flatMap((object) => Object.values(object.points).flatMap(({ at }) => (at ? [at] : [])));
+  /** @param {XY} corner */
+  const cost = (corner) =>
+    points.filter((point) => distance(toCanvas(camera, point), corner) < radius + 10).length +
+    (distance(toCanvas(camera, focus), corner) < radius + 60 ? Infinity : 0);
+  const corners = ys.flatMap((y) => xs.toReversed().map((x) => /** @type {XY} */ ([x, y])));
+  const [x, y] = corners.reduce((best, corner) => (cost(corner) < cost(best) ? corner : best));
+  magnifier.style.translate = `${x - radius}px ${y - radius}px`;
+}
+
+/** It shows where a click would land, or else the point that is under the pointer or selected. @param {View} view */
 function drawMagnifier(view) {
-  const focus = state.pointer ?? activeObject().points[state.selected]?.at;
-  magnifier.hidden = !focus || !state.shows.magnifier || state.playing || !!view.problem || camera.scale > MOST_MAGNIFIED;
+  const aiming = state.dragged || state.hovered || state.tool !== "point" || wanted();
+  const focus = (aiming && state.pointer) || activeObject().points[state.selected]?.at;
+  const useless = state.playing || !!view.problem || camera.scale > MOST_MAGNIFIED;
+  magnifier.hidden = !focus || !state.shows.magnifier || useless;
   if (!focus || magnifier.hidden) return;
-  const [x, y] = toCanvas(camera, focus);
-  const reach = magnifier.clientWidth + 50;
-  magnifier.classList.toggle("aside", x > canvas.clientWidth - reach && y < reach);
+  placeMagnifier(focus);
   const context = cleared(magnifier);
   const near = centred(magnifier, focus, Math.min(Math.max(camera.scale * MAGNIFICATION, 1), MOST_MAGNIFIED));
   drawPicture(context, near, view);
