@@ -1,7 +1,8 @@
 """A simulated labeller, who starts from nothing and drags the worst point until all are within 3 % of the size.
 
-It takes the images in the order that the page offers them, waits for the model after each, and accepts the points
-as they then stand, so the model learns from its own near misses. Clicks that place a point count as drags.
+It takes the images in the order that the page offers them. As on the page, each arrives before the last label has been
+learned, and the refits use the model that has learned it. The points are accepted as they then stand, so the model
+learns from its own near misses. Clicks that place a point count as drags.
 """
 
 import tempfile
@@ -44,11 +45,13 @@ def labelled(labels: aamkit.Labels) -> Iterator[int]:
         closing(Project(LabelFile(Path(folder, "labels.json")), [x.image for x in labels], labels[:0])) as project,
         closing(Session(project)) as session,
     ):
-        truths, key = {project.catalogue.key(label.image): label.points for label in labels}, ""
-        while view := session.next(key):
+        truths, view = {project.catalogue.key(label.image): label.points for label in labels}, session.next()
+        while view:
+            view = view if view["objects"] else session.view(view["key"])
             key, (instance, drags) = view["key"], corrected(session, view, truths[view["key"]])
             accepted = Instance({id: Point(point.at, "pinned") for id, point in instance.points.items()})
             session.edit(Edit({key: structs.replace(view["record"], accepted=(accepted,))}))
+            view = session.next(key)
             session.learner.learning.wait()
             while session.learner.check_is_due() and not session.learner.problem:
                 time.sleep(0.05)

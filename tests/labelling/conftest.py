@@ -76,7 +76,7 @@ class Tab:
     def screen(self, point):
         """Where a point of the image is in the window."""
         self.settle()
-        stage = self.page.locator("#stage")
+        stage = self.page.locator("#stage[data-camera]")
         camera, box = json.loads(stage.get_attribute("data-camera")), stage.bounding_box()
         return (
             np.multiply(point, camera["scale"]) + np.array([camera["x"] + box["x"], camera["y"] + box["y"]])
@@ -123,7 +123,7 @@ def visit(browser):
 
     def visit(address):
         page = stack.enter_context(browser.new_context(viewport={"width": 1366, "height": 700})).new_page()
-        page.set_default_timeout(40_000)
+        page.set_default_timeout(240_000)  # Long enough to compile the kernels on a busy machine.
         page.on("pageerror", lambda error: troubles.append(error))
         page.on("request", lambda request: request.url.startswith(address) or troubles.append(request.url))
         page.goto(address)
