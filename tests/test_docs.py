@@ -63,7 +63,7 @@ def test_python_blocks_run(page, in_demo_project):
 
 @pytest.mark.parametrize("module", MODULES_WITH_EXAMPLES)
 def test_docstring_examples_run(module, in_demo_project):
-    """Each sees only what a user has after the first lines of docs/api.md."""
+    """Each sees only what a user has after the first lines of docs/api.md, and nothing of its own module."""
     scope = {"aamkit": aamkit, "np": np, "labels": aamkit.read_labels("train.json"), "model": aamkit.load("model.aam")}
     result = doctest.testmod(importlib.import_module(module), globs=scope, optionflags=doctest.ELLIPSIS)
     assert result.attempted and not result.failed

@@ -28,9 +28,9 @@ def frame_path(video: PathName, frame: int) -> Path:
     """The name of a video's frame, which stands wherever the path of an image may.
 
     Example:
-        >>> tenth = aamkit.frame_path("video.mp4", 10)
-        >>> tenth.name, model.fit(tenth).found
-        ('video.mp4#10', True)
+        >>> first = aamkit.frame_path("video.mp4", 0)
+        >>> first.name, model.fit(first).found
+        ('video.mp4#0', True)
     """
     return Path(f"{Path(video)}#{frame}")
 
