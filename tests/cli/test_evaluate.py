@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import aamkit
+from aamkit.io.labels.deeplabcut import header_rows, prediction_row
+from aamkit.io.table import format_row
 from aamkit.workflows.table import Columns, results_table
 
 EVALUATE = ("evaluate", "heads.aam", "labels.json")
@@ -76,6 +78,18 @@ def test_a_track_is_scored_on_its_labelled_frames_but_not_on_its_keyframes(run, 
     assert result.errors == pytest.approx([5, 5, 1, float("nan")], abs=0.01, nan_ok=True)
     assert (result.missed, result.extras, result.switches, result.objects) == (1, 1, 1, (2, 1, 2, 1))
     assert "name no frames" in run("evaluate", "clip.csv", "labels.json").err
+
+
+def test_deeplabcut_s_predictions_are_scored_on_the_frames_that_its_project_saved(run, project, model):
+    points, names = project[0].points, model.names
+    rows = [prediction_row(frame, points[None] + frame, np.ones((1, len(names)))) for frame in range(5)]
+    Path("clip2DLC_resnet.csv").write_text("".join([*map(format_row, header_rows(names)), *rows]))
+    images = ["labeled-data/clip/img001.png", "labeled-data/clip2/img003.png", "labeled-data/clip2/img004.png"]
+    aamkit.write_labels(aamkit.Labels.from_arrays(images, [points] * 3, names), "CollectedData_me.csv")
+    result = run("evaluate", "clip2DLC_resnet.csv", "CollectedData_me.csv", "-o", "scores.json")
+    assert result.status == 0 and "nan" not in result.out
+    assert json.loads(Path("scores.json").read_text())["mean"] == pytest.approx(3.5 * np.sqrt(2), abs=0.001)
+    assert "give one, or a model" in run("evaluate", "CollectedData_me.csv", "labels.json").err
 
 
 def test_a_batch_is_scored_as_its_model_is(run, project, model):

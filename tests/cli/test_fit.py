@@ -110,6 +110,8 @@ def test_a_run_in_which_every_image_fails_keeps_the_earlier_result(run):
         ("photos -o out.csv --measure found=distance:a,b", "no landmark"),
         ("photos -o out.csv --y-up", "apply to label files"),
         ("[red]nowhere[/] -o out.csv", "[red]nowhere[/] does not exist"),
+        ("notes.h5 -o out.csv", "give notes.csv"),
+        ("notes.nts -o out.csv", "no image (for a video, use `aamkit track`). As labels, its format is not read"),
         ("-o out.csv", "nothing to fit"),
     ],
 )
@@ -117,7 +119,8 @@ def test_refusals_take_one_line_and_change_nothing(run, tmp_path, arguments, cau
     def files():
         return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
 
-    Path("notes.csv").write_text("my,notes\n")
+    for name in ("notes.csv", "notes.h5", "notes.nts"):
+        Path(name).write_text("my,notes\n")
     before, result = files(), run(*FIT, *arguments.split())
     assert result.status == 1 and cause in result.err and len(result.err.splitlines()) == 1
     assert files() == before
@@ -303,6 +306,12 @@ def test_the_worst_fits_are_written_as_labels_to_correct(run, new_heads):
         row["image"]: min(float(row[key]) for key in row if key.endswith("_likelihood")) for row in rows("out.csv")
     }
     assert worst[0].image.name == "3.png" and [least[label.image.name] for label in worst] == sorted(least.values())[:2]
+
+
+def test_the_worst_of_a_yolo_set_are_a_set_of_their_own_and_its_labels_are_inputs(run):
+    assert run(*FIT, "photos", "-o", "set/data.yaml", "--worst", 2).status == 0
+    assert [len(aamkit.read_labels(name)) for name in ("set", "set/data-worst")] == [6, 2]
+    assert "also an input" in run(*FIT, "set/data.yaml", "-o", "set/again.yaml", "--force").err
 
 
 @pytest.mark.parametrize("output", ["out.xml", "out.xml --to cvat", "out.csv --to dlc", "photos --to labelme"])

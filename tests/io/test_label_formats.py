@@ -215,6 +215,11 @@ def test_a_table_without_a_header_may_have_all_x_before_all_y(text):
         assert_allclose(read_labels(text("a.txt", "\n".join(rows))).points, shapes)
 
 
+def test_numbered_columns_may_have_been_saved_as_decimals(text):
+    labels = read_labels(text("a.csv", "image,0.0,1.0,2.0,3.0\nw.jpg,10,20,60,70\n"))
+    assert labels.points.tolist() == [[[10, 20], [60, 70]]]
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [

@@ -50,6 +50,16 @@ def test_a_written_yolo_set_is_whole(tmp_path, picture):
     assert_allclose(read.points, POINTS, atol=1e-6)
 
 
+def test_a_yolo_set_takes_in_no_other_images_and_none_that_await_their_points(tmp_path, picture):
+    labels = Labels.from_arrays(map(picture, ["1.png", "2.png", "3.png"]), [*POINTS, np.full((2, 2), np.nan)])
+    with pytest.warns(AamkitWarning, match="without points are left out"):
+        write_labels(labels, tmp_path / "set/data.yaml")
+    with pytest.raises(LabelError, match=r"2\.png as well"):
+        write_labels(labels[:1], tmp_path / "set/some.yaml")
+    (tmp_path / "set/train/labels/1.txt").rename(tmp_path / "set/train/labels/1.TXT")
+    assert_allclose(read_labels(tmp_path / "set").points, POINTS, atol=1e-6)
+
+
 def test_sleap_keeps_tracks_and_reads_predictions_only_without_manual_labels(tmp_path, picture):
     pytest.importorskip("sleap_io")
     labels = Labels.from_arrays([picture("a.png"), picture("b.png", (90, 90))], POINTS, ["tip", "base"], [(0, 1)])
@@ -180,7 +190,7 @@ def test_a_workbook_s_one_sheet_of_landmarks_is_read(tmp_path):
     cells = {"B1": "Wings", "B3": "specimen", "C3": "a_x", "D3": "a_y", "B4": 17, "C4": 10.125, "D4": 20}
     [label] = read_labels(workbook(tmp_path / "a.xlsx", {"A1": "Notes"}, cells))
     assert (label.image.name, label.points.tolist()) == ("17", [[10.125, 20]])
-    assert read_table(tmp_path / "a.xlsx")[-1] == ["17", "10.125", "20"]
+    assert read_table(tmp_path / "a.xlsx").rows[-1].cells == ["17", "10.125", "20"]
     with pytest.raises(LabelError, match=r"several sheets.*s0, s1"):
         read_labels(workbook(tmp_path / "b.xlsx", cells, cells))
     with pytest.raises(LimitError, match="cells"):

@@ -40,7 +40,15 @@ def convert(
 ) -> None:
     """Write labels in another format, or turn masks into outlines."""
     from aamkit.io.images import is_image
-    from aamkit.io.labels import holds_polygons, label_files, output_format, read_labels, read_polygons, write_labels
+    from aamkit.io.labels import (
+        holds_polygons,
+        input_files,
+        label_files,
+        output_format,
+        read_labels,
+        read_polygons,
+        write_labels,
+    )
     from aamkit.io.masks import holds_masks, read_masks
     from aamkit.io.output import check_output, locked
     from aamkit.morphometrics.units import require_one_unit, with_spacing
@@ -55,7 +63,7 @@ def convert(
         from aamkit.shape.correspondence import corresponding_outlines
 
         shapes = read_masks(source, images) if holds_masks(source) else read_polygons(source, images, format)
-        inputs += [label.extra["mask"] for label in shapes if "mask" in label.extra]
+        inputs += input_files((), shapes)
         labels = corresponding_outlines(shapes, points)
     elif not (labels := read_labels(source, images, format, y_up)).names:
         mend = "to make them from its polygons, give --points" if holds_polygons(source, format) else "place some first"
@@ -68,7 +76,7 @@ def convert(
     if written.name == "tps":
         require_one_unit(labels.labelled(), str(output))
     with locked(output):
-        write_labels(labels, output, to, inputs=[*inputs, spacing], force=force)
+        write_labels(labels, output, to, inputs=[*inputs, *input_files((), labels), spacing], force=force)
     try:
         labels.require_images()
     except ImageError as error:

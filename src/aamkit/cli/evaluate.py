@@ -105,7 +105,7 @@ def evaluate(
     echo(f"Fitted {counted(count, 'object')}{how}.\n" if model else f"Compared {counted(count, 'label')}.\n")
     show_table(["Measure", "value"], _measures(result, distances))
     _show_details(result)
-    if compared:
+    if compared and len(compared.groups) < count:
         _show_groups(compared, result.unit)
 
 
@@ -127,8 +127,8 @@ def _measures(result: "Evaluation", distances: Sequence[float]) -> list[list[str
         ["Area under the error curve", f"{result.auc:.3f}"],
         ["Good / fair / misaligned", " / ".join(f"{result.share(g):.0%}" for g in ("good", "fair", "misaligned"))],
         *([f"Points within {distance:g} {unit}", f"{result.within(distance):.1%}"] for distance in distances),
-        ["Points within their radius", f"{result.coverage:.1%}"],
-        ["Shape variance, fitted over manual", f"{result.variance_ratio:.2f}"],
+        *[["Points within their radius", f"{result.coverage:.1%}"]] * (result.coverage >= 0),
+        ["Shape variance, fitted over manual", figure(result.variance_ratio)],
     ]
     for number, (dice, distance) in enumerate(result.outline_means, 1):
         name = f"Outline {number}" if len(result.outlines) > 1 else "Outline"
@@ -150,7 +150,7 @@ def _show_details(result: "Evaluation") -> None:
     show_table(
         ["Worst images", f"error ({unit})", "confidence"],
         (
-            [result.title(i), figure(result.errors[i], "missed"), f"{result.fits[i].confidence:.3f}"]
+            [result.title(i), figure(result.errors[i], "missed"), figure(result.fits[i].confidence)]
             for i in result.worst(IMAGES_SHOWN)
         ),
     )

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aamkit.core.curves import space_evenly
 from aamkit.core.errors import AamkitError, LabelError, OptionError
 from aamkit.core.fit import Fit
 from aamkit.core.labels import Label, Labels, listed
@@ -19,6 +18,7 @@ from aamkit.io.images import load_image
 from aamkit.model import Model
 from aamkit.morphometrics.units import common_spacings
 from aamkit.shape.procrustes import bounding_box
+from aamkit.shape.traces import evenly_spaced, traced_alike
 from aamkit.training.heldout import number_groups
 from aamkit.training.train import train
 from aamkit.workflows.parallel import run_each
@@ -63,7 +63,7 @@ def evaluate(
         >>> aamkit.evaluate(model, aamkit.read_labels("test.json")[:4], search=True).failure_rate
         0.0
     """
-    labels = _checked(labels.in_order(model.names, model.curves), search)
+    labels = _checked(labels.in_order(model.names, model.curves), search, model.shape.mean)
     labels = replace(labels, edges=labels.edges or model.edges)
     scale, unit = error_scale(labels, between)
     return _evaluation(labels, _fit_all(model, labels, jobs, progress), model.shape.mean, scale, unit)
@@ -121,14 +121,14 @@ def _fold_progress(progress: Progress, fold: int, folds: int, doing: str, share:
     progress(f"Fold {fold + 1} of {folds}: {doing}", (fold + share) / folds)
 
 
-def _checked(labels: Labels, search: bool) -> Labels:
-    """The labels that have points, with only the boxes that may serve as starts."""
+def _checked(labels: Labels, search: bool, reference: Array | None = None) -> Labels:
+    """The labels that have points, with their curves as in training, and only the boxes that may be starts."""
     labels = labels.labelled()
     if not labels:
         raise LabelError("no image has any points: give labels to compare with")
     labels.require_images()
     labels.require_pixels()
-    items = (replace(x, points=space_evenly(x.points, labels.curves)) if labels.curves else x for x in labels)
+    items = evenly_spaced(traced_alike(labels, reference))
     return replace(labels, items=tuple(replace(x, box=None) if search or _gives_away(x) else x for x in items))
 
 

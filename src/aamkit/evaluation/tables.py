@@ -3,26 +3,30 @@
 import csv
 import os
 import warnings
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
 from aamkit.core.errors import AamkitWarning, LabelError
 from aamkit.core.fit import Fit
-from aamkit.core.frames import frame_reference
 from aamkit.core.labels import Labels, listed
 from aamkit.core.types import PathName
 from aamkit.evaluation.fitting import error_scale
 from aamkit.evaluation.scores import Evaluation
 from aamkit.finding.choice import match
+from aamkit.io.labels import frame_of, read_predictions
 from aamkit.io.table import plain_text
 from aamkit.shape.procrustes import mean_shape
-from aamkit.workflows.table import PARTS
+from aamkit.workflows.table import PARTS, open_table
 
 ROUNDING = 0.001  # Pixels to which a table gives points.
+
+Found: TypeAlias = Iterator[tuple[Hashable, Fit | None, str]]
+"""For each row, its frame or image, its fit if the object was found, and the object's number or name."""
 
 
 def evaluate_table(path: PathName, labels: Labels, *, between: tuple[str, str] | None = None) -> Evaluation:
@@ -32,9 +36,9 @@ def evaluate_table(path: PathName, labels: Labels, *, between: tuple[str, str] |
     as it does keyframes and manual records, are left out, and so are those of frames or images that it lacks.
 
     Args:
-        path: The results table.
-        labels: The truth. For a track they name their frames as `clip.mp4#120`. Of several videos, that which has
-            the table's name is taken.
+        path: The results table; or DeepLabCut's or SLEAP's CSV of a video's predictions.
+        labels: The truth. For a track they name their frames as `clip.mp4#120` or `clip/img120.png`. Of several
+            videos, that whose name begins the table's is taken.
         between: Two landmarks, to give errors in % of the distance between them.
 
     Example:
@@ -44,50 +48,55 @@ def evaluate_table(path: PathName, labels: Labels, *, between: tuple[str, str] |
         >>> aamkit.evaluate_table("scored.csv", test).missed
         0
     """
-    path, labels = Path(path), labels.labelled()
-    with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
-        rows = csv.reader(file)
-        try:
-            header = list(map(plain_text, next(rows, [])))
-            names = [cell.removesuffix("_radius") for cell in header if cell.endswith("_radius")]
-            names = [name for name in names if f"{name}_x" in header]
-            if not names or "found" not in header or not {"frame", "path"}.intersection(header):
-                raise LabelError(
-                    f"{path} is not a table as `track` (without --to dlc) or `fit` writes it: give one, or a model"
-                )
-            labels, tracked = labels.in_order(names), "frame" in header
-            keys = _frames(labels, path) if tracked else [os.path.realpath(str(label.image)) for label in labels]
-            wanted, column = set(keys), header.index("frame" if tracked else "path")
-            found: dict[Hashable, dict[Fit, str]] = {}
-            for row in filter(None, rows):
-                key = int(row[column]) if tracked else os.path.realpath(path.resolve().parent / plain_text(row[column]))
-                if key in wanted:
-                    cells = dict(zip(header, row, strict=True))
-                    objects = found.setdefault(key, {})
-                    objects |= {_fit(cells, names): cells.get("object", "")} if cells["found"] == "1" else {}
-        except LabelError:
-            raise
-        except (ValueError, IndexError, KeyError, csv.Error):
-            raise LabelError(f"{path}, line {rows.line_num}, is not a row of results: remove it") from None
+    path = Path(path)
+    with open_table(path) as file:
+        header = list(map(plain_text, next(csv.reader(file), [])))
+    names = [name for name in (cell[:-7] for cell in header if cell.endswith("_radius")) if f"{name}_x" in header]
+    own = "found" in header and bool(names) and bool({"frame", "path"}.intersection(header))
+    predictions = None if own else read_predictions(path)
+    labels = labels.labelled().in_order(names if predictions is None else predictions.names)
+    tracked = not own or "frame" in header
+    keys = _frames(labels, path) if tracked else [os.path.realpath(str(label.image)) for label in labels]
+    wanted, found = set(keys), dict[Hashable, dict[Fit, str]]()
+    for key, fit, number in _results(path, header, names, wanted) if predictions is None else _predicted(predictions):
+        if key in wanted:
+            found.setdefault(key, {}).update({fit: number} if fit else {})
     return _compare(path, labels, keys, found, between, tracked)
 
 
 def _frames(labels: Labels, table: Path) -> list[int | None]:
     """Each label's frame in the table's video; None for those of other videos."""
-    references = [frame_reference(label.image) if isinstance(label.image, Path) else None for label in labels]
-    videos = {each[0] for each in references if each}
-    named = videos if len(videos) < 2 else {video for video in videos if video.stem == table.stem}
-    if not videos:
+    frames = [frame_of(label.image) if isinstance(label.image, Path) else None for label in labels]
+    if not (videos := {frame[0] for frame in frames if frame}):
         raise LabelError("the labels name no frames of a video: name them as clip.mp4#120, or give --images clip.mp4")
-    if len(named) != 1:
+    if not (named := [video for video in videos if len(videos) == 1 or table.stem.startswith(video)]):
         raise LabelError(f"the labels are of {listed(sorted(videos), 3)}: give {table} the name of its video")
-    return [each[1] if each and each[0] in named else None for each in references]
+    return [frame[1] if frame and frame[0] == max(named, key=len) else None for frame in frames]
 
 
-def _fit(cells: dict[str, str], names: list[str]) -> Fit:
-    values = np.array([[float(cells.get(f"{name}_{part}") or "nan") for part in PARTS] for name in names])
-    confidence = float(cells["confidence"] or "nan")
-    return Fit(values[:, :2], values[:, 2], values[:, 3], confidence, True, cells.get("mirrored") == "1")
+def _results(path: Path, header: list[str], names: list[str], wanted: Collection[Hashable]) -> Found:
+    """The wanted rows of aamkit's own table. A track's may be too long to hold."""
+    with open_table(path) as file:
+        rows = csv.DictReader(file, header)
+        try:
+            for cells in islice(rows, 1, None):
+                if None in cells or None in cells.values():
+                    raise ValueError("the row and the header differ in length")
+                place = cells.get("frame") or path.resolve().parent / plain_text(cells["path"])
+                if (key := os.path.realpath(place) if isinstance(place, Path) else int(place)) in wanted:
+                    values = np.array([[float(cells.get(f"{x}_{part}") or "nan") for part in PARTS] for x in names])
+                    verdict = float(cells["confidence"] or "nan"), True, cells.get("mirrored") == "1"
+                    fit = Fit(values[:, :2], values[:, 2], values[:, 3], *verdict)
+                    yield key, fit if cells["found"] == "1" else None, cells.get("object", "")
+        except (ValueError, KeyError, csv.Error):
+            raise LabelError(f"{path}, line {rows.line_num}, is not a row of results: remove it") from None
+
+
+def _predicted(predictions: Labels) -> Found:
+    unknown = np.full(len(predictions.names), np.nan)
+    for label in predictions:
+        fit = Fit(label.points, unknown, unknown if label.likelihood is None else label.likelihood, np.nan, True)
+        yield label.extra["frame"], None if label.empty else fit, label.individual or ""
 
 
 def _compare(

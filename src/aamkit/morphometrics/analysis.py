@@ -1,6 +1,7 @@
 """Shape analysis: Procrustes coordinates, centroid size and mode scores."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from aamkit.io.table import write_table
 from aamkit.model import Model
 from aamkit.morphometrics.units import common_spacings
 from aamkit.shape.procrustes import align, as_complex, as_points
+from aamkit.shape.traces import evenly_spaced
 
 DECIMALS = 7  # Coordinates of unit size are then finer than a thousandth of a pixel.
 
@@ -39,14 +41,14 @@ def analyse_shapes(model: Model, labels: Labels) -> Shapes:
     """The shapes of labels, manual or fitted, in the frame of a model.
 
     This is ordinary Procrustes superimposition onto the model's mean, so that batches can be compared. The points of
-    curves do not slide.
+    curves are spaced evenly, and slide no further.
 
     Example:
         >>> shapes = aamkit.analyse_shapes(model, labels[:5])
         >>> shapes.unit, np.linalg.norm(shapes.coordinates, axis=(1, 2)).round(6).tolist()
         ('pixels', [1.0, 1.0, 1.0, 1.0, 1.0])
     """
-    labels = labels.in_order(model.names, model.curves)
+    labels = evenly_spaced(labels.in_order(model.names, model.curves))
     spacings = common_spacings([label.spacing for label in labels], "centroid sizes")
     points = as_complex(labels.points * np.reshape([spacing[:2] for spacing in spacings], (-1, 1, 2)))
     points -= points.mean(1, keepdims=True)
@@ -69,8 +71,6 @@ def write_shapes(path: PathName, model: Model, shapes: Shapes, objects: Sequence
     modes = [f"mode_{number}" for number in range(1, shapes.scores.shape[1] + 1)]
     header = ["image", *["object"] * bool(objects), "centroid_size", "unit", "mirrored", *axes, *modes]
     numbers = np.column_stack([shapes.coordinates.reshape(len(shapes.names), -1), shapes.scores]).tolist()
-    rows = (
-        [name, *objects[i : i + 1], shapes.sizes[i], shapes.unit, shapes.mirrored[i], *numbers[i]]
-        for i, name in enumerate(shapes.names)
-    )
+    facts = [each if each[0] > 0 else [None] * 3 for each in zip(shapes.sizes, repeat(shapes.unit), shapes.mirrored)]
+    rows = ([name, *objects[i : i + 1], *facts[i], *numbers[i]] for i, name in enumerate(shapes.names))
     write_table(path, [header, *rows], DECIMALS)

@@ -11,10 +11,12 @@ from aamkit.core.errors import AamkitWarning, LabelError, OptionError
 from aamkit.core.labels import Label, Labels, Spacing, folded, listed
 from aamkit.core.types import PathName
 from aamkit.io.labels import read_table
+from aamkit.io.labels.cells import MISSING
+from aamkit.io.labels.records import at
 from aamkit.io.labels.tps import UNIT as UNNAMED
 
 PIXELS = Spacing(1.0, 1.0, "pixels")
-NUMBER = r"(\d+\.?\d*(?:e-?\d+)?|\.\d+)"
+NUMBER = r"(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)"
 SPACING = re.compile(rf"\s*{NUMBER}(?:\s*x\s*{NUMBER})?\s*(?!\s*x)([^\W\d]*)\s*", re.IGNORECASE)
 UNIT, PIXEL = r"(nm|[uµμ]m|mm|cm|m|in)", r"(?:px|pixels?)"
 # Headers of a table of scales, in lower case and with spaces for punctuation.
@@ -120,25 +122,30 @@ def _endings(label: Label) -> list[str]:
     return [folded(str(each)) for ending in endings for each in (ending, ending.with_suffix(""))]
 
 
+def _words(cells: Sequence[str]) -> list[str]:
+    return [re.sub(r"[^\w/]+|_", " ", cell.lower()).strip() for cell in cells]
+
+
 def _read_scales(path: Path, bare_unit: str) -> dict[str, Spacing]:
     """The scale for each image's folded name. A number without a unit is in `bare_unit`."""
-    rows = read_table(path)
-    header = [re.sub(r"[^\w/]+|_", " ", cell.lower()).strip() for cell in (rows[0] if rows else ())]
+    sheet = read_table(path, lambda cells: sum(map(bool, cells)) > 1 and any(map(SCALE.search, _words(cells))))
+    header, rows = _words(sheet.rows[0].cells if sheet.rows else ()), sheet.rows[1:]
     column = next((i for i, cell in enumerate(header) if SCALE.search(cell)), None)
-    if column is None and len(header) == 2 and SPACING.fullmatch(rows[0][1].replace(",", ".")):
-        header, column, rows = ["image", "spacing"], 1, [[], *rows]
+    if column is None and len(header) == 2 and SPACING.fullmatch(sheet.rows[0].cells[1].replace(",", ".")):
+        header, column, rows = ["image", "spacing"], 1, sheet.rows
     if column is None:
         raise LabelError(
             f"{path} has no column of scales: head two columns as image,mm_per_pixel or image,pixels_per_mm"
         )
     image = next((i for i, cell in enumerate(header) if IMAGE.match(cell)), int(column == 0))
     inverse, unit = PER_UNIT.search(header[column]), IN_UNIT.search(header[column])
+    rows = [row for row in rows if len(row.cells) > max(image, column) and row.cells[column].lower() not in MISSING]
+    with at(path):
+        numbers = sheet.ungrouped(rows, [column])
     scales: dict[str, Spacing] = {}
-    for row in rows[1:]:
+    for (_, row), (_, [number]) in zip(rows, numbers, strict=True):
         cells = dict(zip(header, row, strict=False))
-        if len(row) <= max(image, column) or row[column].upper() in ("", "NA"):
-            continue
-        text = "x".join(filter(None, [row[column], cells.get("pixel height")])).replace(",", ".")
+        text = "x".join(filter(None, [number, cells.get("pixel height")])).replace(",", ".")
         try:
             spacing = parse_spacing(text, cells.get("unit") or (unit[1] if unit else ""))
         except OptionError:

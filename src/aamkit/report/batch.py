@@ -15,7 +15,7 @@ from aamkit.finding.choice import object_numbers
 from aamkit.model import Model
 from aamkit.morphometrics.analysis import Shapes, analyse_shapes
 from aamkit.morphometrics.space import SHAPE_FENCE, SIZE_FENCE, ShapeSpace, beyond_fences, spline_weights
-from aamkit.report.numbering import landmark_numbers, number_places
+from aamkit.report.numbering import landmark_key, landmark_numbers, number_places
 from aamkit.report.overlay import DOUBTFUL, GOOD, TRUTH, Edges, draw_fits, draw_points
 from aamkit.report.page import picture_address, plain_number, write_page
 from aamkit.report.sheet import close_up
@@ -100,7 +100,7 @@ def write_batch_report(
         troubles=_troubles(outcome),
         left_out=len(order) - len(whole),
         outliers=len(outliers) if space else None,
-        key=[(number, name) for number, name in zip(numbers, model.names, strict=True) if number not in name],
+        key=landmark_key(model.names, model.curves),
         data={"specimens": specimens, "outliers": [places[i] for i in outliers][:MOST_OUTLIERS], "plane": plane},
     )
 

@@ -11,7 +11,7 @@ from aamkit.evaluation.scores import FAILURE, Evaluation
 from aamkit.fitters.regression import RegressionFitter
 from aamkit.model import Model
 from aamkit.report.modes import families, page_data
-from aamkit.report.numbering import landmark_numbers
+from aamkit.report.numbering import landmark_key, landmark_numbers
 from aamkit.report.page import picture_address, plain_number, plot_address, write_page
 from aamkit.report.plots import plot_error_curve, plot_landmark_errors, plot_variances
 from aamkit.report.sheet import comparison
@@ -36,11 +36,7 @@ def write_report(path: PathName, model: Model, evaluation: Evaluation | None = N
         families={name: (each.variances / each.variances.sum())[: len(each.changes)] for name, each in modes.items()},
         variances={name: plot_address(partial(plot_variances, each.variances)) for name, each in modes.items()},
         weights=_weights(model),
-        key=[
-            pair
-            for pair in zip(landmark_numbers(model.names, model.curves), model.names, strict=True)
-            if pair[0] not in pair[1]
-        ],
+        key=landmark_key(model.names, model.curves),
         data=page_data(model, modes),
         test=evaluation and _test(evaluation),
     )

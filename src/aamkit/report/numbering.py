@@ -30,6 +30,11 @@ def landmark_numbers(names: Sequence[str], curves: Iterable[Curve] = ()) -> list
     return [str(first + index) if index in shown else "" for index in range(len(names))]
 
 
+def landmark_key(names: Sequence[str], curves: Iterable[Curve] = ()) -> list[tuple[str, str]]:
+    """The numbers and the names of the landmarks whose names do not show their numbers."""
+    return [pair for pair in zip(landmark_numbers(names, curves), names, strict=True) if pair[0] not in pair[1]]
+
+
 def number_places(points: Array, numbers: Sequence[str], height: float) -> list[tuple[int, Array]]:
     """The index and the centre of each number that has room beside its point, in a line of this height.
 

@@ -92,16 +92,8 @@ def draw_points(
         wide = cv2.getTextSize(numbers[index], FONT, scale, weight)[0][0]
         corner = np.rint(np.add(centre, (-wide / 2, 0.35 * height))).clip(-1e6, 1e6).astype(int)
         for shift, ink in (*((shift, INK) for shift in HALO), ((0, 0), TRUTH)):
-            cv2.putText(
-                picture,
-                numbers[index],
-                (corner + weight * np.array(shift)).tolist(),
-                FONT,
-                scale,
-                ink,
-                weight,
-                cv2.LINE_AA,
-            )
+            origin = (corner + weight * np.array(shift)).tolist()
+            cv2.putText(picture, numbers[index], origin, FONT, scale, ink, weight, cv2.LINE_AA)
 
 
 def write(picture: Array, text: str, corner: tuple[float, float], height: float, colour: Colour = TRUTH) -> None:

@@ -11,6 +11,7 @@ from aamkit.core.labels import Labels
 from aamkit.core.pixels import to_rgb
 from aamkit.core.types import Array, Box, ImageSource
 from aamkit.io.images import load_image
+from aamkit.report.brush import stroke
 from aamkit.report.numbering import landmark_numbers
 from aamkit.report.overlay import DOUBTFUL, GOOD, INK, TRUTH, Edges, draw_points, write
 from aamkit.shape.procrustes import bounding_box
@@ -49,13 +50,15 @@ def contact_sheet(labels: Labels, most: int = 24) -> Array:
 def comparison(
     image: ImageSource, points: Array, truth: Array, edges: Edges = (), caption: str = "", numbers: Sequence[str] = ()
 ) -> Array:
-    """A square RGB close-up of fitted points, in green, over the true ones, in white.
+    """A square RGB close-up of fitted points, in green, each joined to its true one, in white.
 
     Example:
         >>> label = labels[0]
         >>> aamkit.write_image("close.png", aamkit.comparison(label.image, model.fit(label.image).points, label.points))
     """
     picture, (points, truth) = close_up(image, [points, truth], surroundings=1.45)
+    offsets = np.stack([truth, points], axis=1)
+    stroke(picture, offsets[np.isfinite(offsets).all((1, 2))], DOUBTFUL, 0.6)
     draw_points(picture, truth, (), TRUTH)
     draw_points(picture, points, edges, GOOD, numbers=numbers)
     if caption:

@@ -19,6 +19,7 @@ from aamkit.io.images import load_image
 from aamkit.shape.model import ShapeModel, train_shape
 from aamkit.shape.procrustes import align, as_complex, as_points, bounding_box, similarity
 from aamkit.shape.symmetry import pairings, reflected
+from aamkit.shape.traces import evenly_spaced, traced_alike
 from aamkit.training.crops import Crop, load_crops, scene_of
 from aamkit.training.heldout import near_duplicates, number_groups, runs_of
 from aamkit.training.options import Recipe
@@ -92,7 +93,7 @@ def prepare(
 ) -> Dataset:
     """Read the images, leave out the labels that are wrong, and see which hands and symmetry the rest show."""
     subjects, positions = None if groups is None else number_groups(labels, groups), _usable(labels)
-    usable = as_images_show(labels[positions])
+    usable = evenly_spaced(traced_alike(as_images_show(labels[positions])))
     usable.require_pixels()
     crops = load_crops(usable, _completed(usable.points, recipe.mirror)[0], recipe.texture == "rgb", jobs, report)
     templates = Templates([crop.scene for crop in crops], usable.points)

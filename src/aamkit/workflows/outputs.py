@@ -74,6 +74,8 @@ class Outputs:
     @property
     def corrections(self) -> tuple[Path, str | None]:
         """The file for the least likely fits, and its format if the extension is not to tell it."""
+        if self.worst_path is None and self.label_format == "yolo":  # A set is a whole folder.
+            return self._beside("-worst"), "yolo"
         if self.worst_path is None:
             return self._beside("-worst" + (self.labels.suffix if self.labels else ".json")), self.format
         path = Path(self.worst_path)

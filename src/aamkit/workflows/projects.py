@@ -9,8 +9,9 @@ from pathlib import Path
 from aamkit.core.errors import AamkitWarning, ImageError, LabelError, OptionError
 from aamkit.core.labels import Labels, listed
 from aamkit.core.types import PathName
-from aamkit.io.labels import label_files, read_labels
+from aamkit.io.labels import input_files, read_labels
 from aamkit.model import Model
+from aamkit.shape.traces import traced_alike
 
 
 def read_projects(
@@ -39,7 +40,7 @@ def read_for_model(
     labels = sets[0] if len(sets) == 1 else Labels.merge(sets)
     with suppress(ImageError):  # A bad image is reported by whatever needs it.
         labels = as_images_show(labels)
-    return labels, saved[0].names
+    return traced_alike(labels, model.shape.mean), saved[0].names
 
 
 def _read(model: Model, path: PathName, images: PathName | None, format: str | None, y_up: bool) -> Labels:
@@ -56,7 +57,7 @@ def _read(model: Model, path: PathName, images: PathName | None, format: str | N
 
 def project_files(paths: Iterable[PathName], labels: Labels, format: str | None = None) -> list[object]:
     """The files that labels were read from, and their images."""
-    return [*(file for path in paths for file in label_files(path, format)), *(label.image for label in labels)]
+    return [*input_files(paths, labels, format), *(label.image for label in labels)]
 
 
 def subjects(labels: Labels, pattern: str) -> list[str]:

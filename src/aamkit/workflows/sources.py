@@ -16,14 +16,14 @@ from aamkit.core.errors import AamkitError, LabelError, OptionError
 from aamkit.core.labels import Label, Labels, Spacing, only_numbers
 from aamkit.core.types import Array, PathName
 from aamkit.io.images import SYSTEM_NAMES, is_image, list_images, read_spacing
-from aamkit.io.labels import label_files, read_labels
-from aamkit.io.labels.formats import FORMATS
+from aamkit.io.labels import input_files, read_labels
+from aamkit.io.labels.formats import FORMATS, unread
 from aamkit.model import Model
 from aamkit.morphometrics.units import with_spacing
 from aamkit.shape.procrustes import bounding_box
 from aamkit.workflows.projects import read_for_model
 
-LABEL_SUFFIXES = {suffix for entry in FORMATS.values() for suffix in entry.suffixes}
+LABEL_SUFFIXES = {suffix for entry in FORMATS.values() for suffix in entry.suffixes} | {".h5"}
 
 
 class Job(NamedTuple):
@@ -118,6 +118,8 @@ def gather(
     if not paths and boxes is None:
         raise OptionError("there is nothing to fit: give images, a folder or a label file")
     projects = [path for path in paths if _is_project(path, named=bool(format and not boxes))]
+    if not projects and not any(is_image(path) or not path.is_file() for path in paths) and paths:
+        raise LabelError(f"{paths[0]} is no image (for a video, use `aamkit track`). As labels, {unread(paths[0])}")
     if not projects and boxes is None and (images or format or y_up):
         raise OptionError("--images, --format and --y-up apply to label files, and none was given: leave them out")
     if projects and boxes is not None:
@@ -148,7 +150,7 @@ def gather(
 
     labels = replace(project, items=tuple(items), edges=project.edges or model.edges, curves=model.curves)
     labels = with_spacing(labels, spacing)
-    inputs = (*paths, *(file for path in filter(None, [*projects, boxes]) for file in label_files(path, format)))
+    inputs = (*paths, *input_files(filter(None, [*projects, boxes]), labels, format))
     inputs += (Path(spacing),) if isinstance(spacing, str | os.PathLike) else ()
     return Batch(
         labels, tuple(names) if len(names) == len(items) else labels.image_names, inputs, len(project), own_names

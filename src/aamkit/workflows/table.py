@@ -115,7 +115,10 @@ def results_table(path: PathName, columns: Columns, kept: Iterable[str] = ()) ->
 
         @cache
         def opened() -> Callable[[str], None]:
-            with atomic(path) as temporary, _open(temporary, "w") as file:
+            with (
+                atomic(path) as temporary,
+                temporary.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
+            ):
                 file.writelines([format_row(columns.header), *kept])
             return stack.enter_context(appending(path))
 
@@ -133,7 +136,7 @@ def read_results(path: PathName, columns: Columns) -> dict[str, list[Row]]:
                 pending.append(line)
                 yield line
 
-    with _open(Path(path), "r") as file:
+    with open_table(path) as file:
         rows = csv.reader(whole_lines(file))
         try:
             if list(map(plain_text, next(rows, columns.header))) != columns.header:
@@ -151,5 +154,6 @@ def read_results(path: PathName, columns: Columns) -> dict[str, list[Row]]:
     return results
 
 
-def _open(path: Path, mode: str) -> TextIO:
-    return path.open(mode, encoding="utf-8", errors="surrogateescape", newline="")  # type: ignore[return-value]
+def open_table(path: PathName) -> TextIO:
+    """A results table, to be read with `csv`. A spreadsheet may have saved it again."""
+    return Path(path).open(encoding="utf-8-sig", errors="surrogateescape", newline="")

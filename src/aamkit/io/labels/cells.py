@@ -60,17 +60,28 @@ def text_tables(text: str) -> list[Table]:
     return [Table(partial(_rows, text, separator), separator) for separator in SEPARATORS]
 
 
+def unpacked(data: bytes, wanted: str) -> list[bytes]:
+    """The members of a ZIP archive whose names match a pattern."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+            check_limit(size, MAX_LABEL_BYTES, "its unpacked size in bytes", "split the labels")
+            return [archive.read(member) for member in archive.infolist() if re.fullmatch(wanted, member.filename)]
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise LabelError("it is damaged or locked: save it again") from error
+
+
 def workbook_tables(data: bytes) -> list[Table]:
     """The visible sheets, with each number in full."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+    for sheet in unpacked(data, ".*worksheets/.*") if data.startswith(WORKBOOKS[0]) else ():
+        _check_size(sheet)
     try:
-        if data.startswith(WORKBOOKS[0]):
-            _check_size(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        names = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
         sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, NotImplementedError) as error:
+    except CalamineError as error:
         raise LabelError("it is damaged, locked or not a workbook: save it again, or as CSV") from error
     tables = []
     for name, values in sheets.items():
@@ -81,17 +92,13 @@ def workbook_tables(data: bytes) -> list[Table]:
     return tables
 
 
-def _check_size(data: bytes) -> None:
+def _check_size(sheet: bytes) -> None:
     """A sheet is held as a full grid, however few of its cells are used."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-        check_limit(size, MAX_LABEL_BYTES, "its unpacked size in bytes", "split the labels")
-        for name in (name for name in archive.namelist() if "worksheets/" in name):
-            places = CELL.findall(archive.read(name))
-            letters = max({column for column, _ in places}, key=lambda column: (len(column), column), default=b"")
-            width = reduce(lambda total, letter: 26 * total + letter - ord("@"), letters, 0)
-            height = max((int(row) for _, row in places), default=0)
-            check_limit(width * height, MAX_TABLE_CELLS, "the number of cells", "clear those far from the table")
+    places = CELL.findall(sheet)
+    letters = max({column for column, _ in places}, key=lambda column: (len(column), column), default=b"")
+    width = reduce(lambda total, letter: 26 * total + letter - ord("@"), letters, 0)
+    height = max((int(row) for _, row in places), default=0)
+    check_limit(width * height, MAX_TABLE_CELLS, "the number of cells", "clear those far from the table")
 
 
 def _rows(text: str, separator: str) -> Iterator[Row]:

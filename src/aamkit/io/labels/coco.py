@@ -12,10 +12,9 @@ import numpy as np
 from aamkit.core.errors import LabelError
 from aamkit.core.labels import Label, Labels, Spacing, listed
 from aamkit.io.labels import records
-from aamkit.io.labels.records import CORNER, Reading, Record, as_box, as_points, as_size, at, kept
+from aamkit.io.labels.records import CORNER, HIDDEN, Reading, Record, as_box, as_points, as_size, at, kept
 from aamkit.io.labels.source import Source
 
-HIDDEN, VISIBLE = 1, 2
 # aamkit's own keys, which other tools pass over. The first is MMPose's name.
 SCORES, UNKNOWN, INDIVIDUAL, CURVES, NEGATIVES = "keypoint_scores", "unknown", "individual", "curves", "negatives"
 REWRITTEN = ("keypoints", "num_keypoints", "bbox", SCORES, UNKNOWN, INDIVIDUAL)
@@ -133,15 +132,14 @@ def _image(objects: list[Label], path: Path) -> Entry:
 def _categories(labels: Labels, stated: list[Entry]) -> list[Entry]:
     """The stated categories, in which those of the labels have their landmarks, or else one more that has."""
     used = {label.extra["coco"]["note"].get("category_id") for label in labels if "note" in label.extra.get("coco", ())}
-    chosen = [kind for kind in stated if kind.get("id") in used] or [kind for kind in stated if kind.get("keypoints")][
-        :1
-    ]
+    chosen = [kind for kind in stated if kind.get("id") in used]
+    chosen = chosen or [kind for kind in stated if kind.get("keypoints")][:1]
     if not chosen:
-        name = next(filter(None, (label.extra.get("category") for label in labels)), "object")
+        name = records.category(labels)
         chosen = [{"id": _highest(stated) + 1, "name": name, "supercategory": name}]
         stated = [*stated, *chosen]
     own: Entry = {"keypoints": labels.names, "skeleton": [(a + 1, b + 1) for a, b in labels.edges]}
-    own |= {CURVES: [curve._asdict() for curve in labels.curves]} if labels.curves else {}
+    own |= {CURVES: records.stored_curves(labels.curves)} if labels.curves else {}
     return [
         {"id": 1, "name": "object"} | {k: v for k, v in kind.items() if k != CURVES} | own if kind in chosen else kind
         for kind in stated
@@ -149,10 +147,8 @@ def _categories(labels: Labels, stated: list[Entry]) -> list[Entry]:
 
 
 def _annotation(label: Label, names: Sequence[str]) -> Entry:
-    keypoints: list[float] = []
-    for index, ((x, y), present) in enumerate(zip(label.points.tolist(), label.present, strict=True)):
-        hidden = label.occluded is not None and label.occluded[index]
-        keypoints += (x, y, HIDDEN if hidden else VISIBLE) if present else (0, 0, 0)
+    triples = zip(label.points.tolist(), records.visibility(label).tolist(), strict=True)
+    keypoints = [value for point, seen in triples for value in ((*point, seen) if seen else (0, 0, 0))]
     box = records.bounds(label)
     note = {"keypoints": keypoints, "num_keypoints": int(label.present.sum()), "bbox": box, "area": box[2] * box[3]}
     note |= {"iscrowd": 0, **kept([label], "coco", "note", {})}

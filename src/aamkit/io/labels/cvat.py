@@ -54,7 +54,7 @@ def read_polygons(source: Source) -> Reading:
 
 def write(labels: Labels, path: Path) -> str:
     """CVAT puts an image whose name it does not know on the frame of its id, so only CVAT's own ids are written."""
-    root, kind = Element("annotations"), next(filter(None, (label.extra.get("category") for label in labels)), "object")
+    root, kind = Element("annotations"), records.category(labels)
     SubElement(root, "version").text = "1.1"
     meta = kept(labels, "cvat", "meta")
     known = {_text(label, "name") for label in meta.iter("label")} if meta is not None else set()

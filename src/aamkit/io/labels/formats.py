@@ -118,7 +118,7 @@ def unread(path: Path) -> str:
         if table.is_file():
             return f"HDF5 files are not read: give {table.name}, the CSV beside it"
         return "HDF5 files are not read: give the CSV that DeepLabCut saves beside its .h5, or SLEAP's .slp or .csv"
-    return f"its format is not read. These are: {', '.join(FORMATS)}. If it is one under another name, give --format"
+    return f"its format is not read. Labels may be: {', '.join(FORMATS)}. Name an unrecognised one with --format"
 
 
 def output_format(path: PathName, format: str | None = None) -> Format:

@@ -11,7 +11,9 @@ from aamkit.core.types import Array
 from aamkit.io.images import SUFFIXES
 from aamkit.io.labels.cells import Row, is_number, number
 
-NUMBERED = re.compile(r"(?:v|x|col|column|coord|unnamed:)?[ _.]?(\d+)", re.IGNORECASE)  # As pandas, R and Excel do.
+NUMBERED = re.compile(
+    r"(?:v|x|col|column|coord|unnamed:)?[ _.]?(\d+)(?:\.0)?", re.IGNORECASE
+)  # As pandas, R and Excel do.
 AXIS = re.compile(r"(?<![^\W_])y\d*(?![^\W_]).*(?<![^\W_])y\d*(?![^\W_])", re.IGNORECASE)  # Two headings of a y.
 # All the x come before all the y if, read so, the shapes vary under this share of what they do in pairs.
 BLOCKS_GAIN, LEAST_ROWS = 0.5, 5

@@ -1,18 +1,15 @@
 """ImageJ's selections: a .roi file or the ROI Manager's .zip, named after its image. They are always in pixels."""
 
-import io
 import re
 import struct
-import zipfile
-import zlib
 from typing import Any
 
 import numpy as np
 
 from aamkit.core.errors import LabelError
-from aamkit.core.limits import MAX_LABEL_BYTES, check_limit
 from aamkit.io.images import SUFFIXES
 from aamkit.io.labels import shapes
+from aamkit.io.labels.cells import unpacked
 from aamkit.io.labels.records import CORNER, Reading, Record
 from aamkit.io.labels.shapes import Shape
 from aamkit.io.labels.source import Source
@@ -63,16 +60,10 @@ def _closed(shape: Shape, number: int) -> Shape:
 def _shapes(source: Source) -> list[Shape]:
     from roifile import ImagejRoi
 
+    parts = unpacked(source.data, r"(.*/)?[^./][^/]*\.roi") if source.data.startswith(b"PK") else [source.data]
     try:
-        parts = [source.data]
-        if source.data.startswith(b"PK"):
-            with zipfile.ZipFile(io.BytesIO(source.data)) as archive:
-                members = [each for each in archive.infolist() if re.fullmatch(r"(.*/)?[^./][^/]*\.roi", each.filename)]
-                size = sum(member.file_size for member in members)
-                check_limit(size, MAX_LABEL_BYTES, "its unpacked size in bytes", "split the labels")
-                parts = [archive.read(member) for member in members]
         selections = [ImagejRoi.frombytes(part) for part in parts]
-    except (zipfile.BadZipFile, zlib.error, struct.error, EOFError, RuntimeError, NotImplementedError) as error:
+    except (struct.error, RuntimeError) as error:
         raise LabelError("it is damaged, or not a selection of ImageJ's: save it again") from error
     if len({(each.position, each.z_position, each.t_position) for each in selections} - {(0, 0, 0)}) > 1:
         raise LabelError("the points lie on several slices of a stack: save each slice and its selections apart")

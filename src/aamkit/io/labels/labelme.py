@@ -1,7 +1,7 @@
 """LabelMe's JSON, one file for each image. Shapes with the same `group_id`, or in one rectangle, are one object."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +53,7 @@ def read(source: Source) -> Reading:
 
 
 def read_polygons(source: Source) -> Reading:
-    return Reading(_records(source, [shapes.polygons(group) for group in shapes.grouped(_shapes(source)) or [[]]]))
+    return Reading(_records(source, shapes.objects(_shapes(source), None)))
 
 
 def write(labels: Labels, path: Path) -> str:
@@ -75,7 +75,7 @@ def write(labels: Labels, path: Path) -> str:
     document = {"version": "5.0.1", "flags": {}} | kept(every, "labelme", "document", {}) | {"shapes": drawn + others}
     document |= {"imagePath": records.relative_image(every[0], path), "imageData": None}
     document |= {"imageHeight": height, "imageWidth": width, NAMES: labels.names, EDGES: labels.edges}
-    document |= {CURVES: [curve._asdict() for curve in labels.curves]} if labels.curves else {}
+    document |= {CURVES: records.stored_curves(labels.curves)} if labels.curves else {}
     return json.dumps(document, indent=2, default=int) + "\n"
 
 
@@ -106,7 +106,7 @@ def _shapes(source: Source) -> list[Shape]:
     return found
 
 
-def _records(source: Source, objects: list[Entry]) -> list[Record]:
+def _records(source: Source, objects: Sequence[Mapping[str, Any]]) -> list[Record]:
     image = (source.json.get("imagePath") or "").strip() or None
     size = as_size(source.json.get("imageWidth"), source.json.get("imageHeight"))
     return [Record(image, f"object {n}" * (len(objects) > 1), size=size, **each) for n, each in enumerate(objects, 1)]

@@ -1,7 +1,6 @@
 """Label Studio's JSON and JSON-MIN exports, in percent of the image. A point's `parentID` names its object's box."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -17,6 +16,7 @@ from aamkit.io.labels.source import Source
 
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # Put before the name of each uploaded file.
 LOCAL_FILES = "?d="
+MEND = "drag each object's points under its rectangle in the list of regions"
 
 Entry = dict[str, Any]
 
@@ -26,16 +26,11 @@ def recognises(source: Source) -> bool:
     return isinstance(first, dict) and (isinstance(first.get("data"), dict) or "annotation_id" in first)
 
 
-def read(source: Source) -> Reading:
-    mend = "drag each object's points under its rectangle in the list of regions"
-    return _reading(source, lambda groups: shapes.with_points([shapes.fields(group, mend) for group in groups]))
-
-
 def read_polygons(source: Source) -> Reading:
-    return _reading(source, lambda groups: [shapes.polygons(group) for group in groups])
+    return read(source, None)
 
 
-def _reading(source: Source, objects: Callable[[list[list[Shape]]], Sequence[Mapping[str, Any]]]) -> Reading:
+def read(source: Source, mend: str | None = MEND) -> Reading:
     found: dict[object, list[Record]] = {}
     for index, task in enumerate(source.json if isinstance(source.json, list) else [source.json], 1):
         with at(where := f"task {index}"):
@@ -48,7 +43,7 @@ def _reading(source: Source, objects: Callable[[list[list[Shape]]], Sequence[Map
             # JSON-MIN repeats a task for each of its annotations.
             found[task.get("id", index), name] = [
                 Record(name, where, size=size, aliases=alias, axes=axes, **fields)
-                for fields in objects(shapes.grouped(drawn)) or [{}]
+                for fields in shapes.objects(drawn, mend)
             ]
     return Reading([record for records in found.values() for record in records])
 

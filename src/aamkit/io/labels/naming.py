@@ -46,16 +46,21 @@ def find_images(entries: Sequence[tuple[Path, Record]], path: Path, images: Path
     return [file if record.pixels is None else record.pixels for file, (_, record) in zip(found, entries, strict=True)]
 
 
+def frame_of(image: str | Path) -> tuple[str, int] | None:
+    """The video's name without its extension, and the frame's number, of `clip.mp4#120` or `clip/img120.png`."""
+    name = PureWindowsPath(image)
+    if reference := FRAME.fullmatch(name.name):
+        return Path(reference[1]).stem, int(reference[2])
+    return (name.parent.name, int(saved[1])) if (saved := FRAME_IMAGE.fullmatch(name.stem)) else None
+
+
 def _frames(records: Sequence[Record], files: Sequence[Path], video: Path) -> list[Path | Array]:
     """The frames of one video that the records name: by number, as `clip.mp4#120`, or as `img120.png`."""
-    numbers, sources = [], []
+    frames = []
     for record, file in zip(records, files, strict=True):
-        name = PureWindowsPath(record.image or file)
-        reference, saved = FRAME.fullmatch(name.name), FRAME_IMAGE.fullmatch(name.stem)
-        if record.frame is None and not (reference or saved):
-            raise LabelError(f"{record.where}: {name.name} is not a frame of {video}: give the images' folder instead")
-        numbers.append(int(reference[2]) if reference else int(saved[1]) if saved else record.frame or 0)
-        sources.append(Path(reference[1]).stem if reference else name.parent.name if saved else "")
-    if len(set(sources)) > 1:
-        raise LabelError(f"it has frames of {listed(set(sources))}, not of {video} alone: give their folder instead")
-    return [frame_path(video, number) for number in numbers]
+        if not (frame := frame_of(name := record.image or file) if record.frame is None else ("", record.frame)):
+            raise LabelError(f"{record.where}: {name} is not a frame of {video}: give the images' folder instead")
+        frames.append(frame)
+    if len(sources := {source for source, _ in frames}) > 1:
+        raise LabelError(f"it has frames of {listed(sources)}, not of {video} alone: give their folder instead")
+    return [frame_path(video, number) for _, number in frames]

@@ -16,7 +16,7 @@ from aamkit.io.images import SUFFIXES
 from aamkit.io.labels import columns, records
 from aamkit.io.labels.cells import Row, number
 from aamkit.io.labels.columns import LANDMARK_HEADERS, column, header_key
-from aamkit.io.labels.records import Reading, Record, as_box, as_points, at, by_name, kept
+from aamkit.io.labels.records import HIDDEN, VISIBLE, Reading, Record, as_box, as_points, at, by_name, kept
 from aamkit.io.labels.source import Source
 from aamkit.io.table import format_row
 
@@ -31,7 +31,6 @@ BOX_HEADERS = ("box_left", "box_top", "box_width", "box_height")
 SPACING_HEADERS = ("pixel_width", "pixel_height", "unit")
 # ImageJ adds the name of a selection after a colon.
 IMAGE_NAME = re.compile(rf"(.*?(?:{'|'.join(map(re.escape, SUFFIXES))})(?:#\d+)?|.*\.\w+#\d+)(?::.*)?", re.IGNORECASE)
-HIDDEN, VISIBLE = 1, 2  # As in COCO, where a table has both.
 
 
 def read(source: Source) -> Reading:
@@ -108,9 +107,7 @@ def write(labels: Labels, path: Path) -> str:
     others = dict.fromkeys(key for label in labels for key in kept([label], "csv", "columns", ()) if key not in header)
     lines = [format_row([*header, *others])]
     for label in labels:
-        values = [*records.unlike_placeholders(label.points).T]
-        if flagged:
-            values.append(label.present * np.where(label.occluded is not None and label.occluded, HIDDEN, VISIBLE))
+        values = [*records.unlike_placeholders(label.points).T, *[records.visibility(label)] * flagged]
         if scored:
             values.append(np.full(len(labels.names), np.nan) if label.likelihood is None else label.likelihood)
         cells = [records.relative_image(label, path), *[label.individual] * named, *np.ravel(values, "F").tolist()]

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +20,7 @@ from aamkit.io.labels.formats import FORMATS, Format, input_format, named_format
 from aamkit.io.labels.landmarks import common_landmarks
 from aamkit.io.labels.naming import find_images
 from aamkit.io.labels.placement import check_placement
-from aamkit.io.labels.records import Reading, Record, at, image_path
+from aamkit.io.labels.records import Reading, Record, at, image_path, kept
 from aamkit.io.labels.source import Source
 
 # Which files of a folder are its labels, if it holds several kinds.
@@ -72,6 +72,15 @@ def read_polygons(path: PathName, images: PathName | None = None, format: str | 
     return _assemble(Path(path), images, format, read)
 
 
+def read_predictions(path: Path) -> Labels:
+    """A table whose rows are the frames of a video, without that video. Each label has `extra["frame"]`."""
+    with at(f"{path} is not a table as `fit` or `track` writes it"):
+        entry = input_format(source := Source(path))
+        if not (reading := entry and entry.read(source)) or any(record.frame is None for record in reading.records):
+            raise LabelError("nor are its rows the frames of a video: give one, or a model")
+        return common_landmarks([replace(r, extra={"frame": r.frame}) for r in reading.records], reading)
+
+
 def holds_polygons(path: PathName, format: str | None = None) -> bool:
     """Whether a label file, or any in a folder, has a polygon."""
     for source in map(Source, label_files(path, format)):
@@ -98,6 +107,12 @@ def label_files(path: PathName, format: str | None = None) -> list[Path]:
         if chosen := [file for file in files if file.suffix.lower() == suffix]:
             return chosen
     return []
+
+
+def input_files(paths: Iterable[PathName], labels: Labels, format: str | None = None) -> list[Path]:
+    """All the files that labels were read from, which no output may replace."""
+    named = (label.extra.get("mask") or kept([label], "yolo", "file") for label in labels)
+    return [*(file for path in paths for file in label_files(path, format)), *filter(None, named)]
 
 
 def _assemble(

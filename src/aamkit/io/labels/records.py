@@ -19,6 +19,7 @@ from aamkit.io.images import image_size
 
 # CVAT and LabelMe measure from the top-left pixel's corner, half a pixel before its centre.
 CORNER = 0.5
+HIDDEN, VISIBLE = 1, 2  # A point's visibility in COCO, YOLO and tables; 0 is missing.
 # A millionth of a pixel: beyond any label's precision, and short of the noise that a change of frame leaves.
 DECIMALS = 6
 # What people and programs write in both coordinates of a point that is missing; and, from -999 down, in either.
@@ -134,6 +135,11 @@ def as_curves(stated: Iterable[Mapping[str, Any]]) -> list[Curve]:
     return [Curve(tuple(map(int, c["indices"])), bool(c.get("closed")), str(c.get("name", ""))) for c in stated]
 
 
+def stored_curves(curves: Iterable[Curve]) -> list[dict[str, Any]]:
+    """The inverse of `as_curves`."""
+    return [curve._asdict() | {"indices": list(map(int, curve.indices))} for curve in curves]
+
+
 def as_box(values: Iterable[Any]) -> Box | None:
     """Left, top, width and height; None for a box without extent, which tools write when they have none."""
     left, top, width, height = map(float, values)
@@ -164,6 +170,11 @@ def bounds(label: Label) -> Box:
     return float(low[0]), float(low[1]), float(high[0] - low[0]), float(high[1] - low[1])
 
 
+def visibility(label: Label) -> Array:
+    """(L,) each point's visibility."""
+    return np.asarray(label.present * np.where(label.occluded is not None and label.occluded, HIDDEN, VISIBLE))
+
+
 def image_path(label: Label) -> Path:
     """The file of a label that is being written."""
     assert isinstance(label.image, Path)
@@ -184,6 +195,11 @@ def known_size(label: Label) -> tuple[int, int] | None:
 def kept(labels: Iterable[Label], format: str, key: str, default: Any = None) -> Any:
     """What a format's reader kept under this key, from the first label that has it."""
     return next((label.extra[format][key] for label in labels if key in label.extra.get(format, ())), default)
+
+
+def category(labels: Labels) -> str:
+    """What the labels' file calls their kind of object."""
+    return next(filter(None, (label.extra.get("category") for label in labels)), "object")
 
 
 def per_image(labels: Labels) -> Iterator[tuple[list[Label], list[Label]]]:

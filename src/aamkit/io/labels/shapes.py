@@ -85,6 +85,12 @@ def with_points(objects: Sequence[Mapping[str, Any]]) -> Sequence[Mapping[str, A
     return [each for each in objects if len(each["points"]) or each["traces"]] or objects
 
 
+def objects(shapes: Iterable[Shape], mend: str | None) -> Sequence[Mapping[str, Any]]:
+    """The `fields` of an image's objects, or of one that awaits its points. With no `mend`, their `polygons`."""
+    groups = grouped(shapes)
+    return (with_points([fields(each, mend) for each in groups]) if mend else list(map(polygons, groups))) or [{}]
+
+
 def polylines(label: Label, labels: Labels) -> Iterator[tuple[str, Array]]:
     """The name and the points of each of a label's whole curves. A closed one ends where it began."""
     for name, curve in zip(curve_names(labels.curves), labels.curves, strict=True):

@@ -110,13 +110,14 @@ def find_sheet(tables: Sequence[Table]) -> Sheet:
 def any_sheet(tables: Sequence[Table], is_header: Callable[[list[str]], bool] = lambda cells: True) -> Sheet:
     """A table from its header on, at the separator that leaves the most rows of one width, and the most numbers."""
 
-    def merit(table: Table) -> tuple[bool, bool, float, int]:
+    def merit(table: Table) -> tuple[bool, bool, bool, float, int]:
         rows = _first_rows(table)
         cells = [cell for row in rows for cell in row.cells if cell]
         widths = [len(_trimmed(row.cells)) for row in rows]
         usual = max(widths, key=lambda width: (widths.count(width), width), default=0)
         numeric = sum(map(is_number, cells)) / max(len(cells), 1)
-        return any(is_header(row.cells) for row in rows), usual > 1, numeric, widths.count(usual)
+        unsplit = 2 * sum(bool(re.search("[;\t]", "".join(row.cells))) for row in rows) > len(rows)
+        return not unsplit, any(is_header(row.cells) for row in rows), usual > 1, numeric, widths.count(usual)
 
     if not tables:
         raise LabelError("it has no sheets: check that it is the right file")

@@ -84,10 +84,10 @@ class Source:
         return workbook_tables(self.data) if self.data.startswith(WORKBOOKS) else text_tables(self.text)
 
 
-def read_table(path: PathName) -> list[list[str]]:
-    """The rows of any table in text or a workbook, without blank ones. `number` gives the value of a cell."""
+def read_table(path: PathName, is_header: Callable[[list[str]], bool] = lambda cells: True) -> Sheet:
+    """Any table in text or a workbook, from its header on if it has one. `number` gives the value of a cell."""
     with at(path):
-        return [row.cells for row in any_sheet(Source(Path(path)).tables).rows]
+        return any_sheet(Source(Path(path)).tables, is_header)
 
 
 def numbers(line: str) -> list[float]:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from aamkit.core.errors import LabelError
@@ -34,16 +33,11 @@ def recognises(source: Source) -> bool:
     return isinstance(entries, dict) and any(isinstance(each, dict) and "regions" in each for each in entries.values())
 
 
-def read(source: Source) -> Reading:
-    mend = "add an attribute named object that tells the objects apart"
-    return _reading(source, lambda groups: shapes.with_points([shapes.fields(group, mend) for group in groups]))
-
-
 def read_polygons(source: Source) -> Reading:
-    return _reading(source, lambda groups: [shapes.polygons(group) for group in groups])
+    return read(source, None)
 
 
-def _reading(source: Source, objects: Callable[[list[list[Shape]]], Sequence[Mapping[str, Any]]]) -> Reading:
+def read(source: Source, mend: str | None = "add an attribute named object that tells the objects apart") -> Reading:
     images = _from_json(source) if source.data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") else _from_table(source)
     name, group = _naming_attributes([region for _, regions in images for region in regions])
     found = []
@@ -52,7 +46,7 @@ def _reading(source: Source, objects: Callable[[list[list[Shape]]], Sequence[Map
             drawn = [_shape(region, name, group) for region in regions]
             for number, line in enumerate((i for i, s in enumerate(drawn) if s.kind == "line" and not s.name), 1):
                 drawn[line] = Shape("line", f"curve{number}", drawn[line].points, drawn[line].group)
-            found += [Record(image, where, **fields) for fields in objects(shapes.grouped(drawn)) or [{}]]
+            found += [Record(image, where, **fields) for fields in shapes.objects(drawn, mend)]
     return Reading(found, from_one=True)
 
 

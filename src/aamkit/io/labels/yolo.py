@@ -19,7 +19,7 @@ from aamkit.core.labels import Label, Labels, listed, numbered_names, only_numbe
 from aamkit.core.limits import check_points
 from aamkit.io.images import image_size, is_image, walk
 from aamkit.io.labels import records
-from aamkit.io.labels.records import CORNER, Files, Reading, Record, as_box, at, image_path, kept
+from aamkit.io.labels.records import CORNER, HIDDEN, VISIBLE, Files, Reading, Record, as_box, at, image_path, kept
 from aamkit.io.labels.source import Source, numbers
 from aamkit.io.table import format_number
 
@@ -29,7 +29,6 @@ IMAGES, LABELS = "images", "labels"
 OPENED = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")  # Other images are converted for it.
 LEADING = 5  # Numbers before the points.
 DECIMALS = 9
-HIDDEN, VISIBLE = 1, 2
 # A row of points with their visibilities, which needs no data.yaml to be understood.
 ROW = re.compile(rb"\s*\d+( +[01]\.\d+| +[01]){4}(( +[01]\.\d+| +[01]){2} +[012](\.0*)?)+ *(\r|\n|$)")
 MOST_SETTINGS = 1_000_000  # Bytes.
@@ -59,10 +58,10 @@ def read(source: Source) -> Reading:
         raise LabelError("no data.yaml with kpt_shape lies above it: add one, as in `kpt_shape: [17, 2]`")
     if file and own:
         for split, image in _images(settings, file.parent):
-            name = Path(os.path.relpath(image, file.parent)).as_posix()
-            text = _swapped(image, IMAGES, LABELS).with_suffix(".txt")
-            with at(os.path.relpath(text, file.parent)):
-                found += _records(Source(text) if text.is_file() else None, name, settings, split)
+            texts = [_swapped(image, IMAGES, LABELS).with_suffix(suffix) for suffix in (".txt", ".TXT")]
+            text = next(filter(Path.is_file, texts), None)
+            with at(texts[0]):
+                found += _records(text and Source(text), str(image.absolute()), settings, split)
     else:
         beside = _swapped(source.path.absolute(), LABELS, IMAGES).with_suffix("")
         images = (Path(f"{beside}{case(suffix)}") for suffix in OPENED for case in (str.lower, str.upper))
@@ -81,7 +80,13 @@ def write(labels: Labels, path: Path) -> Files:
     file = path if path.suffix.lower() in SETTINGS else path / "data.yaml"
     files, splits = dict[Path, str | bytes | Path](), set()
     names = dict(zip(map(id, labels), labels.image_names, strict=True))
-    for every, objects in records.per_image(labels):
+    # An image without objects is an example of the background, which one that awaits its points is not.
+    images = [(every, objects) for every, objects in records.per_image(labels) if objects or "yolo" in every[0].extra]
+    if not images:
+        raise LabelError("no image has an object, so there is no set to write")
+    if left_out := len(labels.by_image()) - len(images):
+        warnings.warn(f"{file}: images without points are left out ({left_out})", AamkitWarning, stacklevel=2)
+    for every, objects in images:
         image, split = image_path(every[0]), kept(every, "yolo", "split", SPLITS[0])
         parts = Path(names[id(every[0])]).parts  # Folders are kept, but for those of an earlier data set.
         name = Path(*(parts[-1:] if "yolo" in every[0].extra else (part for part in parts if part != IMAGES)))
@@ -93,17 +98,19 @@ def write(labels: Labels, path: Path) -> Files:
         size = every[0].size or image_size(image)
         files[text] = "".join(_row(label, size) for label in objects)
         splits.add(split)
-    category = next(filter(None, (label.extra.get("category") for label in labels)), "object")
+    for split in splits:  # Ultralytics takes every image that it finds there.
+        present = filter(is_image, walk(file.parent / split / IMAGES))
+        if stray := [each for each in present if _swapped(each, IMAGES, LABELS).with_suffix(".txt") not in files]:
+            raise LabelError(f"the set would include {listed(stray, 2)} as well: write it into a folder of its own")
     before = kept(labels, "yolo", "settings", {})
     settings = {key: value for key, value in before.items() if key not in ("path", "test", "download", "curves")}
-    settings.setdefault("names", {0: category})
+    settings.setdefault("names", {0: records.category(labels)})
     settings |= {split: f"{split if split in splits else min(splits)}/{IMAGES}" for split in SPLITS}
     settings["kpt_shape"] = [len(labels.names), 3]
     if not only_numbers(labels.names):
         settings["kpt_names"] = {index: list(labels.names) for index in range(len(settings.get("names") or [0]))}
     settings |= {"edges": [[int(a), int(b)] for a, b in labels.edges]} if labels.edges else {}
-    if labels.curves:
-        settings["curves"] = [curve._asdict() | {"indices": list(map(int, curve.indices))} for curve in labels.curves]
+    settings |= {"curves": records.stored_curves(labels.curves)} if labels.curves else {}
     return files | {file: yaml.safe_dump(settings, sort_keys=False, default_flow_style=None, allow_unicode=True)}
 
 
@@ -111,10 +118,9 @@ def _row(label: Label, size: tuple[int, int]) -> str:
     """Ultralytics refuses fractions outside 0 to 1, so a point beyond the image's edge is missing."""
     corners = ((np.reshape(records.bounds(label), (2, 2)).cumsum(axis=0) + CORNER) / size).clip(0, 1)
     points = (label.points + CORNER) / size
-    if (np.abs(points - 0.5) > 0.5).any():
+    if ((inside := (np.abs(points - 0.5) <= 0.5).all(axis=1)) != label.present).any():
         warnings.warn("points beyond their image's edge are written as missing for YOLO", AamkitWarning, stacklevel=1)
-    seen = np.where(label.occluded, HIDDEN, VISIBLE) if label.occluded is not None else np.full(len(points), VISIBLE)
-    triples = np.where((np.abs(points - 0.5) <= 0.5).all(axis=1, keepdims=True), np.column_stack([points, seen]), 0)
+    triples = np.where(inside[:, None], np.column_stack([points, records.visibility(label)]), 0)
     values = [kept([label], "yolo", "class", 0), *corners.mean(axis=0), *np.ptp(corners, axis=0), *triples.ravel()]
     return " ".join(format_number(float(value), DECIMALS) for value in values) + "\n"
 
@@ -181,7 +187,7 @@ def _swapped(path: Path, old: str, new: str) -> Path:
 
 def _records(source: Source | None, image: str, settings: dict[str, Any], split: str) -> list[Record]:
     count, columns = settings["kpt_shape"]
-    extra = {"settings": settings, "split": split}
+    extra = {"settings": settings, "split": split, "file": source and source.path}
     blank, found = Record(image, "", extra={"yolo": extra}, axes="fractions from corner"), []
     for line_number, line in source.lines if source else ():
         with at(where := f"line {line_number}"):
