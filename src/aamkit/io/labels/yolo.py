@@ -61,7 +61,7 @@ def read(source: Source) -> Reading:
             texts = [_swapped(image, IMAGES, LABELS).with_suffix(suffix) for suffix in (".txt", ".TXT")]
             text = next(filter(Path.is_file, texts), None)
             with at(texts[0]):
-                found += _records(text and Source(text), str(image.absolute()), settings, split)
+                found += _records(Source(text) if text else None, str(image.absolute()), settings, split)
     else:
         beside = _swapped(source.path.absolute(), LABELS, IMAGES).with_suffix("")
         images = (Path(f"{beside}{case(suffix)}") for suffix in OPENED for case in (str.lower, str.upper))
@@ -118,7 +118,8 @@ def _row(label: Label, size: tuple[int, int]) -> str:
     """Ultralytics refuses fractions outside 0 to 1, so a point beyond the image's edge is missing."""
     corners = ((np.reshape(records.bounds(label), (2, 2)).cumsum(axis=0) + CORNER) / size).clip(0, 1)
     points = (label.points + CORNER) / size
-    if ((inside := (np.abs(points - 0.5) <= 0.5).all(axis=1)) != label.present).any():
+    inside = np.abs(points - 0.5).max(axis=1) <= 0.5
+    if (inside != label.present).any():
         warnings.warn("points beyond their image's edge are written as missing for YOLO", AamkitWarning, stacklevel=1)
     triples = np.where(inside[:, None], np.column_stack([points, records.visibility(label)]), 0)
     values = [kept([label], "yolo", "class", 0), *corners.mean(axis=0), *np.ptp(corners, axis=0), *triples.ravel()]
