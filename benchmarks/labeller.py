@@ -25,15 +25,15 @@ SETS = ("wild-faces", "chests", "wings", "otoliths")
 IMAGES, TOLERANCE = 30, 0.03
 
 
-def corrected(session: Session, view: dict, truth: np.ndarray) -> tuple[Instance, int]:
+def corrected(session: Session, image: dict, truth: np.ndarray) -> tuple[Instance, int]:
     """The image's object once it is good enough, and the drags that this took."""
     ids, size = session.store.notes.schema.ids, np.ptp(truth, axis=0).max()
-    instance, drags = view["objects"][0] if view["objects"] else Instance({}), 0
+    instance, drags = image["objects"][0] if image["objects"] else Instance({}), 0
     while (
         gaps := np.nan_to_num(np.linalg.norm(instance.array(ids) - truth, axis=1), nan=1e9)
     ).max() > TOLERANCE * size:
         pin = {ids[gaps.argmax()]: Point(tuple(truth[gaps.argmax()].tolist()), "pinned")}
-        instance = session.refit(view["key"], structs.replace(instance, points=instance.points | pin))
+        instance = session.refit(image["key"], structs.replace(instance, points=instance.points | pin))
         drags += 1
     return instance, drags
 
@@ -45,13 +45,13 @@ def labelled(labels: aamkit.Labels) -> Iterator[int]:
         closing(Project(LabelFile(Path(folder, "labels.json")), [x.image for x in labels], labels[:0])) as project,
         closing(Session(project)) as session,
     ):
-        truths, view = {project.catalogue.key(label.image): label.points for label in labels}, session.next()
-        while view:
-            view = view if view["objects"] else session.view(view["key"])
-            key, (instance, drags) = view["key"], corrected(session, view, truths[view["key"]])
+        truths, image = {project.catalogue.key(label.image): label.points for label in labels}, session.next()
+        while image:
+            image = image if image["objects"] else session.image(image["key"])
+            key, (instance, drags) = image["key"], corrected(session, image, truths[image["key"]])
             accepted = Instance({id: Point(point.at, "pinned") for id, point in instance.points.items()})
-            session.edit(Edit({key: structs.replace(view["record"], accepted=(accepted,))}))
-            view = session.next(key)
+            session.edit(Edit({key: structs.replace(image["record"], accepted=(accepted,))}))
+            image = session.next(key)
             session.learner.learning.wait()
             while session.learner.check_is_due() and not session.learner.problem:
                 time.sleep(0.05)

@@ -29,13 +29,13 @@ IMAGES, LABELS, ROUNDS, DRAGS = 5000, 30, 6, 4
 PROJECTS = (("wild-faces", None), ("chests", None), ("wings", 24e6))
 WATCH = """async () => {
     const { state, onUpdate } = await import("./state.js");
-    const others = () => JSON.stringify({ ...(state.dragged ?? state.view.objects[0])?.points, [state.selected]: 0 });
+    const others = () => JSON.stringify({ ...(state.dragged ?? state.image.objects[0])?.points, [state.selected]: 0 });
     window.state = state;
     window.waits = [];
     let watched = null;
     const watch = (read) => ({ timeStamp }) => (watched = { read, before: read(), timeStamp });
     addEventListener("pointermove", (event) => event.buttons && watch(others)(event), true);
-    addEventListener("keydown", watch(() => state.view.key), true);
+    addEventListener("keydown", watch(() => state.image.key), true);
     onUpdate(() => {
         if (!watched || watched.read() === watched.before) return;
         waits.push(performance.now() - watched.timeStamp);
@@ -78,7 +78,7 @@ def waited(page: Page, action: object, *arguments: object) -> float:
 def drag(page: Page, index: int) -> float:
     stage = page.locator("#stage")
     box, camera = stage.bounding_box(), json.loads(stage.get_attribute("data-camera"))
-    at = page.evaluate("(i) => state.view.objects[0].points[state.schema.landmarks[i].id].at", index)
+    at = page.evaluate("(i) => state.image.objects[0].points[state.schema.landmarks[i].id].at", index)
     x, y = np.multiply(at, camera["scale"]) + np.array([camera["x"] + box["x"], camera["y"] + box["y"]])
     page.mouse.move(x, y)
     page.mouse.down()
@@ -98,7 +98,7 @@ def measure() -> Rows:
             with served(Path(folder)) as address:
                 page.goto(address)
                 page.evaluate(WATCH)
-                page.wait_for_function("() => state.view?.objects.length && state.status.model.labels", polling=50)
+                page.wait_for_function("() => state.image?.objects.length && state.status.model.labels", polling=50)
                 for _ in range(ROUNDS):
                     page.wait_for_timeout(3000)  # A user looks at an image for longer than this.
                     count, start = page.evaluate("state.status.model.labels"), time.perf_counter()

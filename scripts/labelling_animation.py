@@ -52,7 +52,7 @@ class Film:
 
     def points(self) -> np.ndarray:
         return np.array(
-            self.page.evaluate("state.schema.landmarks.map(({ id }) => state.view.objects[0].points[id].at)")
+            self.page.evaluate("state.schema.landmarks.map(({ id }) => state.image.objects[0].points[id].at)")
         )
 
 
@@ -70,9 +70,9 @@ def correct(film: Film, truth: np.ndarray) -> None:
 
 def perform(film: Film, truths: dict[str, np.ndarray]) -> None:
     page = film.page
-    page.wait_for_function("() => state.view && state.status")
+    page.wait_for_function("() => state.image && state.status")
     film.shoot(900)
-    for point in truths[page.evaluate("state.view.name")]:
+    for point in truths[page.evaluate("state.image.name")]:
         film.move(point)
         page.mouse.down()
         page.mouse.up()
@@ -80,9 +80,9 @@ def perform(film: Film, truths: dict[str, np.ndarray]) -> None:
     for number in range(CORRECTED):
         page.keyboard.press("Enter")
         page.wait_for_function("(n) => state.status.model.labels > n && !state.status.model.doing", arg=number)
-        page.wait_for_function("() => state.view.objects.length")
+        page.wait_for_function("() => state.image.objects.length")
         film.shoot(1100)
-        correct(film, truths[page.evaluate("state.view.name")])
+        correct(film, truths[page.evaluate("state.image.name")])
     page.keyboard.press("Enter")
     page.click("text=Fit the rest")
     film.pointer = None

@@ -104,7 +104,7 @@ class Tab:
         script = """async () => {
             const {state} = await import("./state.js");
             const places = (object) => state.schema.landmarks.map(({id}) => object.points[id]?.at ?? [null, null]);
-            return state.view.objects.map(places);
+            return state.image.objects.map(places);
         }"""
         return np.array(self.page.evaluate(script), float)
 

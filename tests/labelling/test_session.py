@@ -74,9 +74,9 @@ def test_training_sees_accepted_labels_and_negatives_only(start, photos, tmp_pat
     monkeypatch.setattr(learning, "train", lambda labels, **options: seen.append(labels) or train(labels, **options))
     aamkit.write_labels(photos[:2], tmp_path / "heads.json")
     session, _ = start()
-    view = session.next()
-    assert len(view["objects"][0].likelihoods) == 6
-    session.edit(Edit({view["key"]: Record(draft=tuple(view["objects"]), negatives=((0, 0, 40, 40),))}))
+    image = session.next()
+    assert len(image["objects"][0].likelihoods) == 6
+    session.edit(Edit({image["key"]: Record(draft=tuple(image["objects"]), negatives=((0, 0, 40, 40),))}))
     session.learner.learning.wait()
     assert [(len(labels), len(labels.negatives)) for labels in seen] == [(2, 0), (2, 1)]
 
@@ -98,7 +98,7 @@ def test_large_images_are_learned_from_small_copies(photos, tmp_path):
 
 def test_a_given_model_proposes_and_the_own_one_adds_a_new_landmark(start, model, new_heads):
     session, _ = start(model)
-    schema, first = session.store.notes.schema, session.view("photos/1.png")
+    schema, first = session.store.notes.schema, session.image("photos/1.png")
     [proposal] = first["objects"]
     assert error(proposal, new_heads[0], schema.ids) < 2
     cheek = tuple(new_heads[0].points[[2, 24]].mean(0).tolist())
@@ -106,7 +106,7 @@ def test_a_given_model_proposes_and_the_own_one_adds_a_new_landmark(start, model
     wider = structs.replace(schema, landmarks=(*schema.landmarks, Landmark("new", "cheek")))
     session.edit(Edit({first["key"]: Record(accepted=(Instance(points),))}, wider))
     session.learner.learning.wait()
-    [proposal] = session.view("photos/2.png")["objects"]
+    [proposal] = session.image("photos/2.png")["objects"]
     assert error(proposal, new_heads[1], schema.ids) < 2
     assert proposal.points["new"].at == pytest.approx(new_heads[1].points[[2, 24]].mean(0), abs=8)
 
@@ -144,9 +144,9 @@ def test_only_the_projects_images_are_served_and_bad_requests_are_refused(start,
     session, address = start(sources=["photos/1.png", "photos/2.png"])
     with httpx.Client(base_url=address, trust_env=False) as client:
         assert client.get("picture", params={"key": "photos/1.png"}).headers["content-type"] == "image/jpeg"
-        assert "2.png" in client.get("view", params={"key": "photos/2.png"}).json()["problem"]
+        assert "2.png" in client.get("image", params={"key": "photos/2.png"}).json()["problem"]
         for key in ("photos/3.png", "photos/../photos/3.png", str(tmp_path / "photos/3.png"), "photos/1.png#0", ""):
-            for path in ("picture", "view"):
+            for path in ("picture", "image"):
                 assert "not part of this project" in client.get(path, params={"key": key}).text
             assert client.post("edit", json={"records": {key: {"skipped": True}}}).status_code == 400
         twins = {"landmarks": [{"id": "a", "name": "x"}, {"id": "b", "name": "x"}]}

@@ -1,5 +1,6 @@
 """aamkit label"""
 
+import shlex
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -58,3 +59,5 @@ def label(
     accepted = sum(record.accepted is not None for record in project.store.records.values())
     echo(f"{output} has {counted(accepted, 'accepted image')}." if accepted else "No image is accepted yet.")
     note("The same command goes on from here.")
+    if accepted:
+        note(f"To get a model: {shlex.join(['aamkit', 'train', str(output), '-o', str(output.with_suffix('.aam'))])}")

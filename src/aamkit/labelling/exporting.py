@@ -90,7 +90,7 @@ class Exporting:
         columns = Columns(snapshot.schema.names, keys, mirrored=mirrored, spacing=spaced, notes=("accepted",))
         with results_table(path, columns) as append:
             for key, cells, each in rows:
-                accepted = key in snapshot.accepted
+                accepted = key in snapshot.accepted and not each.likelihoods
                 fit = replace(_fit_of(each, snapshot.schema.ids, accepted), spacing=snapshot.scales.of(key)[0])
                 append(columns.line(cells[: len(keys)], fit, [accepted]))
         return path
@@ -110,8 +110,8 @@ class _Track:
     def __iter__(self) -> Iterator[Row]:
         frames = range(self.finishing.snapshot.catalogue.frames(self.video)[0])
         for key, objects in self.finishing.results.each(joined(self.video, frame) for frame in frames):
-            for identity, each in enumerate(objects or ()):
-                yield key, (split(key)[1], *(each.tracked or (None, None)), identity), each
+            for each in objects or ():
+                yield key, (split(key)[1], *(each.tracked or (None, None, None))), each
 
 
 def _fit_of(instance: Instance, ids: Sequence[str], accepted: bool) -> Fit:

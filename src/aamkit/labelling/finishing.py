@@ -1,7 +1,7 @@
 """Fitting all that is not labelled. This runs in a worker process."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from msgspec import structs
 
 from aamkit.core.errors import AamkitError, LabelError, VideoError
 from aamkit.core.fit import Fit
-from aamkit.core.labels import listed
+from aamkit.core.labels import Label, Labels, listed
 from aamkit.core.types import Progress
 from aamkit.io.images import load_image
 from aamkit.labelling.catalogue import joined, split
@@ -23,6 +23,7 @@ from aamkit.labelling.snapshot import Snapshot
 from aamkit.labelling.store import BLANK
 from aamkit.training.train import train
 from aamkit.workflows.parallel import run_each
+from aamkit.workflows.tracks import track
 
 Fits = Iterator[tuple[str, Sequence[Instance]]]
 BATCH = 100  # Fits are stored this many at a time.
@@ -110,23 +111,46 @@ class Finishing:
                 yield key, () if isinstance(outcome, AamkitError) else outcome
 
     def _track(self, video: str, proposer: Proposer, progress: Progress) -> Fits:
-        """Track a video, with its accepted frames as keyframes."""
-        from aamkit.workflows.tracks import track
-
+        """Track a video, with its accepted frames as keyframes. Only objects that have names there fix an identity."""
         first, catalogue = proposer.models[0], self.snapshot.catalogue
-        accepted = {key: own for key, own in self.snapshot.accepted.items() if split(key)[0] == video and own}
-        keyframes = {split(key)[1] or 0: [each.array(first.ids) for each in own] for key, own in accepted.items()}
-        count = max(map(len, accepted.values()), default=proposer.most or 1)
+        accepted = {key: own for key, own in self.snapshot.accepted.items() if split(key)[0] == video}
+        labels = tuple(
+            Label(catalogue.path(key), each.array(first.ids), individual=each.individual)
+            for key, own in accepted.items()
+            for each in own
+        )
+        count = max(map(len, accepted.values()), default=0) or proposer.most or 1
+        keyframes = Labels(labels, first.model.names) if labels else None
         tracks = track(first.model, catalogue.path(video), count=count, keyframes=keyframes, progress=progress)
+        keys = [joined(video, frame) for frame in tracks.frames.tolist()]
+        labelled = {
+            (t, int(hits.argmax())): each
+            for t, key in enumerate(keys)
+            for each in accepted.get(key, ())
+            if (hits := np.isclose(tracks.points[t], each.array(first.ids)).sum((1, 2))).any()
+        }
+        names = _track_names(((n, each.individual) for (_, n), each in labelled.items()), count)
         lacking = len(proposer.models) > 1 and not self.snapshot.schema.id_set <= set(first.ids)
-        for t, frame in enumerate(tracks.frames.tolist()):
-            key, objects = joined(video, frame), []
-            for n in range(count):
-                found = not np.isnan(tracks.points[t, n]).all()
+
+        def instance(t: int, n: int) -> Instance:
+            status = "lost" if accepted.get(keys[t]) == () else str(tracks.status[t, n])
+            own = labelled.get((t, n), Instance({}))
+            if not own.points and status != "lost":
                 arrays = tracks.points[t, n], tracks.radius[t, n], tracks.likelihood[t, n]
-                fit = Fit(*arrays, np.nan_to_num(tracks.confidence[t, n], nan=1.0), found, tracks.mirrored[t, n])
-                instance = first.with_fit(Instance({}), fit)
-                if lacking and found:
-                    instance = proposer.completed(load_image(catalogue.path(key)), instance)
-                objects.append(structs.replace(instance, tracked=(float(tracks.time[t]), str(tracks.status[t, n]))))
-            yield key, objects
+                confidence = np.nan_to_num(tracks.confidence[t, n], nan=1.0)
+                own = first.with_fit(own, Fit(*arrays, confidence, True, tracks.mirrored[t, n]))
+                own = proposer.completed(load_image(catalogue.path(keys[t])), own) if lacking else own
+            return structs.replace(own, tracked=(float(tracks.time[t]), status, names[n]))
+
+        for t, key in enumerate(keys):
+            yield key, [instance(t, n) for n in range(count)]
+
+
+def _track_names(met: Iterable[tuple[int, str | None]], count: int) -> list[str]:
+    """Each track is named after the first individual that it meets in a keyframe, or else gets a free number."""
+    names: dict[int, str] = {}
+    for number, individual in met:
+        if individual and individual not in names.values():
+            names.setdefault(number, individual)
+    free = (name for name in map(str, itertools.count(1)) if name not in names.values())
+    return [names.get(number) or next(free) for number in range(count)]

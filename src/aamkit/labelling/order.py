@@ -11,6 +11,7 @@ from aamkit.labelling.catalogue import joined, split
 from aamkit.labelling.project import Project
 from aamkit.labelling.results import Results, stretch_of
 from aamkit.labelling.worker import Chore, Worker
+from aamkit.tracking.picking import pick_frames
 
 PICKED_FRAMES = 12
 # Each round of scouting looks again at this many of the most doubtful images, and then at others chosen by lot.
@@ -118,6 +119,4 @@ class Order:
 
 
 def _pick_frames(video: Path, done: list[int], progress: Progress) -> list[int]:
-    from aamkit.tracking.picking import pick_frames
-
     return pick_frames(video, PICKED_FRAMES, labelled=done)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+from msgspec import structs
 
 from aamkit.core.fit import Fit
 from aamkit.core.types import Array, Box
@@ -40,7 +41,8 @@ class Trained:
             id: Point((x, y), "proposed", *rest) for id, (x, y, *rest) in zip(self.ids, rows, strict=True) if x == x
         }
         kept = {id: point for id, point in instance.points.items() if point.state != "proposed" or id not in fitted}
-        return Instance(fitted | kept, bool(fit.mirrored), round(float(fit.confidence), 4))
+        confidence = round(float(fit.confidence), 4)
+        return structs.replace(instance, points=fitted | kept, mirrored=bool(fit.mirrored), confidence=confidence)
 
     def refit(self, image: Array, instance: Instance, hold: Sequence[str] = ("pinned",)) -> Instance:
         """Fit from where the points are. If that is not sure, the whole object may be elsewhere: try the pins too."""
@@ -96,7 +98,7 @@ class Proposer:
         for each in self.models:
             if not set(each.ids) <= instance.points.keys():
                 fitted = each.refit(image, instance, hold=("pinned", "proposed"))
-                instance = Instance(fitted.points | instance.points, instance.mirrored, instance.confidence)
+                instance = structs.replace(instance, points=fitted.points | instance.points)
         return instance
 
     def refit(self, image: Array, instance: Instance, box: Box | None = None, move: Move | None = None) -> Instance:
@@ -111,7 +113,7 @@ class Proposer:
         elif not move:
             instance = first.refit(image, instance)
         kept = {id: point for id, point in instance.points.items() if id in first.ids or point.state != "proposed"}
-        return self.completed(image, Instance(kept, instance.mirrored, instance.confidence))
+        return self.completed(image, structs.replace(instance, points=kept))
 
     def _moved(self, image: Array, instance: Instance, move: Move) -> Instance:
         """Turned by half, or reflected in whichever axis then fits best: upright, level, or one of its own."""
@@ -126,7 +128,7 @@ class Proposer:
         for way in ways:
             places = zip(ids, as_points(way + centre).round(2).tolist(), strict=True)
             proposed = {id: Point((x, y), "proposed") for id, (x, y) in places if x == x}
-            moved.append(Instance(instance.points | proposed, mirrored))
+            moved.append(structs.replace(instance, points=instance.points | proposed, mirrored=mirrored))
         if self.models:
             moved = [self.models[0].refit(image, each) for each in moved]
         return max(moved, key=lambda each: each.confidence or 0.0)

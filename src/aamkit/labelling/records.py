@@ -36,12 +36,21 @@ class Point(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Instance(Struct, frozen=True, omit_defaults=True):
-    """One object. `confidence` is that of its last fit. One from a track also has its frame's time and its status."""
+    """One object.
+
+    Attributes:
+        points: By their landmarks' ids.
+        mirrored: Whether it is the mirror image of the model's object.
+        confidence: Of its last fit.
+        individual: The name that a person gave it, which is the same in every frame.
+        tracked: If it comes from a track: its frame's time, its status and the name of its track.
+    """
 
     points: dict[str, Point]
     mirrored: bool = False
     confidence: float | None = None
-    tracked: tuple[float, str] | None = None
+    individual: str | None = None
+    tracked: tuple[float, str, str] | None = None
 
     def array(self, ids: Sequence[str], states: Sequence[str] = ("pinned", "proposed")) -> Array:
         """(L, 2) the points of these landmarks that are in one of the states, and NaN for the others."""
@@ -52,7 +61,8 @@ class Instance(Struct, frozen=True, omit_defaults=True):
     def without_proposals(self) -> "Instance":
         """Only what a person has placed, hidden or accepted."""
         kept = {id: p for id, p in self.points.items() if p.state != "proposed"}
-        return Instance({id: Point(p.at, p.state, occluded=p.occluded) for id, p in kept.items()}, self.mirrored)
+        points = {id: Point(p.at, p.state, occluded=p.occluded) for id, p in kept.items()}
+        return Instance(points, self.mirrored, individual=self.individual)
 
     @property
     def likelihoods(self) -> list[float]:

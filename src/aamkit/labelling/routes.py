@@ -67,9 +67,9 @@ class Export(Struct):
 
 
 def routes(session: Session) -> list[Route]:
-    def view(asked: About) -> object:
+    def image(asked: About) -> object:
         catalogue = session.project.catalogue
-        return session.view(catalogue.neighbour(catalogue.check(asked.key), asked.by) if asked.by else asked.key)
+        return session.image(catalogue.neighbour(catalogue.check(asked.key), asked.by) if asked.by else asked.key)
 
     def picture(part: Part) -> Response:
         catalogue = session.project.catalogue
@@ -79,7 +79,7 @@ def routes(session: Session) -> list[Route]:
     return [
         _route("GET", "/status", About, lambda asked: session.status(asked.key)),
         _route("GET", "/schema", About, lambda _: session.store.notes.schema),
-        _route("GET", "/view", About, view),
+        _route("GET", "/image", About, image),
         _route("GET", "/next", About, lambda asked: session.next(asked.after)),
         _route("GET", "/picture", Part, picture),
         _route("GET", "/reference", About, lambda _: session.reference()),

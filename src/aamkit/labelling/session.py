@@ -7,6 +7,7 @@ from typing import Any
 from aamkit.core.errors import AamkitError, OptionError
 from aamkit.core.labels import folded, listed
 from aamkit.core.types import Box
+from aamkit.io.images import natural_key
 from aamkit.labelling.catalogue import split
 from aamkit.labelling.exporting import Exporting, Product
 from aamkit.labelling.finishing import Finishing
@@ -56,16 +57,16 @@ class Session:
         return self.learner.proposer.refit(image, instance, box, move)
 
     def next(self, after: str = "") -> Json | None:
-        """The view of the image that teaches most. That is the one that was prepared, if it is still to be done."""
+        """The image that teaches most. That is the one that was prepared, if it is still to be done."""
         ready = self._prepared and self._prepared[0]
         key = ready if ready and after and ready != after and not self.store[ready].done else self.order.after(after)
-        return self.view(key) if key else None
+        return self.image(key) if key else None
 
-    def view(self, key: str) -> Json:
+    def image(self, key: str) -> Json:
         """An image with its record, and the objects to show on it: the work so far, or else a proposal."""
         catalogue, proposer = self.project.catalogue, self.learner.proposer
         tile, (entry, frame) = self.tile(catalogue.check(key)), split(key)
-        view = tile | {
+        image = tile | {
             "step": 1,
             "automatic": (0, 1),
             "scale": "",
@@ -75,12 +76,12 @@ class Session:
         }
         try:
             if frame is not None:
-                view["video"] = dict(
+                image["video"] = dict(
                     zip(("frames", "rate"), catalogue.frames(entry), strict=True), key=entry, frame=frame
                 )
             picture = self.pictures.get(catalogue.path(key))
         except AamkitError as error:
-            return view | {"problem": str(error)}
+            return image | {"problem": str(error)}
         if self._kept(key) is None:
             objects = self._proposal(key, proposer)
         else:
@@ -94,7 +95,7 @@ class Session:
             "automatic": picture.automatic,
             "scale": self._scale(key),
         }
-        return view | details | {"objects": objects, "note": self._doubt(key)}
+        return image | details | {"objects": objects, "note": self._doubt(key)}
 
     def tile(self, key: str, note: str = "") -> Json:
         catalogue = self.project.catalogue
@@ -142,7 +143,8 @@ class Session:
         learner, project, notes = self.learner, self.project, self.store.notes
         if learner.outdated():  # The label file may have been changed by another program.
             learner.learning.wake()
-        reference = self._reference()
+        reference, models = self._reference(), learner.proposer.models
+        named = {each.individual for record in self.store.records.values() for each in record.accepted or ()}
         return {
             "schema": notes.schema.revision,
             "revision": self.store[key].revision,
@@ -150,9 +152,12 @@ class Session:
             "model": {
                 "version": learner.proposer.version,
                 "labels": learner.newest.labels if learner.newest else 0,
+                "guessing": bool(models) and not models[0].model.verifier.calibrated,
                 "doing": learner.doing,
                 "note": learner.problem,
             },
+            "videos": len(project.catalogue.videos),
+            "individuals": sorted(filter(None, named), key=natural_key),
             "errors": notes.errors,
             "file": {
                 "name": project.file.path.name,

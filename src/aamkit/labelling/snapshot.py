@@ -122,11 +122,12 @@ def _label(blank: Label, instance: Instance, ids: Sequence[str]) -> Label:
         occluded=occluded if occluded.any() else None,
         likelihood=np.array([point and point.likelihood for point in points], float) if fitted else None,
         extra={"score": instance.confidence or 0.0} if fitted else {},
+        individual=instance.individual,
     )
 
 
 def _carried_over(placed: list[Label], earlier: list[Label], blank: Label) -> list[Label]:
-    """An image's labels, each with the identity of the nearest earlier one, or else of one that awaited its points."""
+    """An image's labels, each with the ID and box of the nearest earlier one, or of one that awaited its points."""
     centres = [
         [np.nanmean(x.points, 0) if not x.empty else np.full(2, np.inf) for x in side] for side in (placed, earlier)
     ]
@@ -143,7 +144,8 @@ def _carried_over(placed: list[Label], earlier: list[Label], blank: Label) -> li
             new = placed[heirs[j]] if j in heirs else blank
             box = old.box if old.box and (new.empty or _overlap(old.box, bounding_box(new.points))) else None
             box = box if old.empty or not new.empty else None
-            labels.append(replace(new, extra={**old.extra, **new.extra}, box=box, individual=old.individual))
+            individual = old.individual if new.empty else new.individual
+            labels.append(replace(new, extra={**old.extra, **new.extra}, box=box, individual=individual))
     return labels + [label for i, label in enumerate(placed) if i not in heirs.values()]
 
 

@@ -17,7 +17,7 @@ import { togglePlaying } from "./video.js";
  * @typedef {object} Command
  * @property {string} key
  * @property {string} title
- * @property {() => unknown} run
+ * @property {(event: Event) => unknown} run
  * @property {boolean} [bar] Whether it has a button in the toolbar.
  * @property {boolean} [repeats] Whether holding its key repeats it.
  * @property {"review" | "both"} [screen] Where it works, if not only on the image.
@@ -54,7 +54,7 @@ const isJoining = () => state.tool === "line" || state.tool === "curve";
 function toggleScreen() {
   if (state.screen === "label") return inTurn(() => showGallery());
   update({ screen: "label" });
-  return state.view ?? inTurn(openNext);
+  return state.image ?? inTurn(openNext);
 }
 
 /** @param {number} by */
@@ -78,6 +78,7 @@ const GROUPS = {
     { key: "P", title: "Previous point", run: () => edit.selectNext(-1), repeats: true },
     { key: "W", title: "Least likely", run: edit.selectWorst, bar: true },
     { key: "H", title: "Not visible", run: edit.toggleHidden, bar: true },
+    { key: "Shift+H", title: "Hide all under 50 %", run: edit.hideUnlikely },
     { key: "U", title: "Unpin", run: edit.unpin, bar: true },
   ],
   Object: [
@@ -88,6 +89,7 @@ const GROUPS = {
     { key: "T", title: "Turn round", run: () => edit.refit({ move: "turn" }), ...onObject },
     { key: "R", title: "Refit with the newest model", run: () => edit.refit({}) },
     { key: "O", title: "Next object", run: () => update({ active: (state.active + 1) % (objects().length || 1) }) },
+    { key: "1–9", title: "Say which individual it is", run: (event) => event instanceof KeyboardEvent && edit.nameIndividual(Number(event.key)) },
   ],
   Landmarks: [
     { key: "L", title: "Add landmark", ...toolOf("landmark") },
@@ -157,7 +159,7 @@ onUpdate(() => {
 function nameOf({ key, shiftKey, ctrlKey, metaKey }) {
   const symbol = key.length === 1 && key.toUpperCase() === key.toLowerCase(); // Shift is part of typing it.
   const name = `${ctrlKey || metaKey ? "Ctrl+" : ""}${shiftKey && !symbol ? "Shift+" : ""}${key.length === 1 ? key.toUpperCase() : key}`;
-  return ALIASES[/** @type {keyof ALIASES} */ (name)] ?? name;
+  return /^[1-9]$/.test(name) ? "1–9" : ALIASES[/** @type {keyof ALIASES} */ (name)] ?? name;
 }
 
 addEventListener("keydown", (event) => {
@@ -171,7 +173,7 @@ addEventListener("keydown", (event) => {
     const pixels = event.shiftKey ? 5 : event.altKey ? 0.25 : 1;
     if (!event.repeat || !state.unsaved) edit.nudge(arrow[0] * pixels, arrow[1] * pixels);
   } else if (!command || ![state.screen, "both"].includes(command.screen ?? "label")) return;
-  else if (command.repeats || !event.repeat) command.run();
+  else if (command.repeats || !event.repeat) command.run(event);
   event.preventDefault();
 });
 

@@ -29,7 +29,7 @@ const hasProposals = (object) => state.schema.landmarks.some(({ id }) => object.
  */
 export async function refitted(object, how) {
   if (!how && !hasProposals(object) && !unplaced(object).length) return object;
-  return post("refit", { key: state.view?.key, object, ...how }).catch(() => object); // The pin is saved regardless.
+  return post("refit", { key: state.image?.key, object, ...how }).catch(() => object); // The pin is saved regardless.
 }
 
 /**
@@ -38,8 +38,8 @@ export async function refitted(object, how) {
  * @param {{schema?: Schema, more?: Partial<ImageRecord>, kind?: string}} [options]
  */
 export function saveObjects(list, { schema, more, kind } = {}) {
-  if (!state.view || state.view.problem) return;
-  const { record } = state.view;
+  if (!state.image || state.image.problem) return;
+  const { record } = state.image;
   const settled = record.accepted && !record.draft && list.length <= record.accepted.length && !list.some(hasProposals);
   const change = settled ? { accepted: list } : { draft: list, skipped: false };
   return commit({ record: { ...record, ...change, ...more }, objects: list, schema }, kind);
@@ -76,7 +76,7 @@ export const nudge = (dx, dy) =>
     const at = activeObject().points[id]?.at;
     if (!at) return tell("Click a point first, or step to one with N.");
     update({ pointer: null });
-    return setPoint(id, pinned([at[0] + dx, at[1] + dy]), state.active, `nudge ${state.view?.key} ${state.active} ${id}`);
+    return setPoint(id, pinned([at[0] + dx, at[1] + dy]), state.active, `nudge ${state.image?.key} ${state.active} ${id}`);
   });
 
 export const toggleHidden = () =>
@@ -87,6 +87,27 @@ export const toggleHidden = () =>
     if (!point) update({ chosen: false });
     if (point?.state === "hidden") return setPoint(id, point.at && pinned(point.at));
     return setPoint(id, { at: point?.at ?? null, state: "hidden" });
+  });
+
+/** Mark as not visible every proposal that is more likely wrong than right. */
+export const hideUnlikely = () =>
+  act(() => {
+    const { points } = activeObject();
+    const ids = state.schema.landmarks.map(({ id }) => id).filter((id) => points[id]?.state === "proposed" && (points[id].likelihood ?? 0) < 0.5);
+    if (!ids.length) return tell("No proposal has a likelihood under 50 %.");
+    return saveObjects(withActive(ids.reduce((object, id) => withPoint(object, id, { at: points[id].at, state: "hidden" }), activeObject())));
+  });
+
+/** Say which individual the active object is, or take that back. Another that had the name gets this one's. @param {number} number */
+export const nameIndividual = (number) =>
+  act(() => {
+    const name = state.status?.individuals.filter((each) => !/^\d$/.test(each))[number - 1] ?? `${number}`;
+    const old = activeObject().individual ?? null;
+    const renamed = objects().map((object, index) => {
+      if (index === state.active) return { ...object, individual: old === name ? null : name };
+      return object.individual === name ? { ...object, individual: old } : object;
+    });
+    return renamed.length && saveObjects(renamed);
   });
 
 export const unpin = () =>
@@ -136,14 +157,14 @@ export const addObject = (place) =>
 /** Remove the active object. A false find is also kept as something that the model should not find. @param {boolean} falseFind */
 export const removeObject = (falseFind) =>
   act(() => {
-    const [box, negatives] = [bounds([activeObject()]), state.view?.record.negatives ?? []];
+    const [box, negatives] = [bounds([activeObject()]), state.image?.record.negatives ?? []];
     const more = falseFind && box?.[2] && box[3] ? { negatives: [...negatives, box] } : {};
     update({ selected: "", chosen: false });
     return objects().length && saveObjects(objects().toSpliced(state.active, 1), { more });
   });
 
 /** @param {Partial<ImageRecord>} change */
-export const changeRecord = (change) => state.view && commit({ record: { ...state.view.record, ...change } });
+export const changeRecord = (change) => state.image && commit({ record: { ...state.image.record, ...change } });
 
 /** Objects as a person has accepted them. @param {Instance[]} list @returns {Instance[]} */
 export function confirmed(list) {
@@ -159,8 +180,8 @@ export function confirmed(list) {
 
 export const accept = () =>
   act(async () => {
-    if (!state.view) return;
-    const { record } = state.view;
+    if (!state.image) return;
+    const { record } = state.image;
     const list = confirmed(objects());
     if (!list.length && !record.draft && !record.accepted) return tell("Place the points first, or skip this image with S.");
     if (state.schema.landmarks.length < 2) return tell("An object needs two landmarks or more.");
@@ -179,8 +200,8 @@ export const accept = () =>
 /** Pass over the image for good. One that is accepted keeps its labels. */
 export const skip = () =>
   act(async () => {
-    if (state.view?.record.accepted || (await changeRecord({ skipped: true }))) await openNext();
+    if (state.image?.record.accepted || (await changeRecord({ skipped: true }))) await openNext();
   });
 
 /** Take the image out of the labels, and keep its points as a draft. */
-export const withdraw = () => act(() => state.view?.record.accepted && changeRecord({ accepted: null, draft: objects() }));
+export const withdraw = () => act(() => state.image?.record.accepted && changeRecord({ accepted: null, draft: objects() }));

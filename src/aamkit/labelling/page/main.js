@@ -11,9 +11,10 @@ import { objects, onUpdate, state, titleOf, update, wanted } from "./state.js";
 const OFFLINE = "aamkit cannot be reached, so editing has stopped. All that was shown as saved is on disk. If it has ended, run the same command again and open the address that it prints.";
 
 function hint() {
-  const { tool, view, status, joining } = state;
+  const { tool, image, status, joining } = state;
   const next = wanted();
-  if (view?.problem) return "Skip this image with S.";
+  if (!image) return "Opening the image…";
+  if (image.problem) return "Skip this image with S.";
   if (tool === "ruler") return `Click ${state.rulerEnds.length ? "the other" : "one"} end of a known length.`;
   if (tool === "object") return "Drag a box round the object, or click its first landmark.";
   if (tool === "line" || tool === "curve") {
@@ -22,15 +23,15 @@ function hint() {
   if (tool === "landmark") {
     return state.schema.given ? "Click where the new landmark is." : "Click each landmark of one object. Name them in the list, join them with J, then accept.";
   }
-  if (!objects().length && (view?.record.draft || view?.record.accepted)) return "Accept the image as empty, or click an object's first landmark.";
+  if (!objects().length && (image.record.draft || image.record.accepted)) return "Accept the image as empty, or click an object's first landmark.";
   if (!objects().length && status?.model.doing) return "The model is learning. Its proposal appears here in a moment.";
   if (next) return `Click landmark ${titleOf(next)}, or press H if it cannot be seen.`;
-  if (view?.note) return view.note;
-  return view?.record.accepted && !view.record.draft ? "Corrections to this image count at once." : "Drag any point that is off, and the rest will follow.";
+  if (image.note) return image.note;
+  return image.record.accepted && !image.record.draft ? "Corrections to this image count at once." : "Drag any point that is off, and the rest will follow.";
 }
 
 function standing() {
-  const record = state.view?.record;
+  const record = state.image?.record;
   if (record?.accepted) return record.draft ? "Changed, not yet accepted" : "Accepted";
   return record?.skipped ? "Skipped" : record?.draft ? "In progress" : objects().length ? "Proposed" : "New";
 }
@@ -48,23 +49,24 @@ for (const button of document.querySelectorAll(".close")) button.addEventListene
 let noted = "";
 
 onUpdate(() => {
-  const { view, status, contrast, screen } = state;
+  const { image, status, contrast, screen } = state;
   for (const id of ["label", "review"]) part(id).hidden = screen !== id;
   write("other-screen", screen === "label" ? "Review" : "Back to the image");
-  write("name", screen === "label" ? (view?.name ?? "") : "");
-  write("standing", view && screen === "label" ? standing() : "");
+  write("name", screen === "label" ? (image?.name ?? "") : "");
+  write("standing", image && screen === "label" ? standing() : "");
   part("standing").dataset.kind = standing();
   write("hint", hint());
-  write("problem", view?.problem ?? "");
+  write("problem", image?.problem ?? "");
   write("saved", state.trouble || state.offline ? "Not saving" : state.unsaved ? "Saving…" : "Saved");
   part("saved").classList.toggle("bad", !!state.trouble || state.offline);
   const stuck = state.trouble && `Your last edit is not saved yet, and editing has stopped until it is. ${state.trouble}`;
   const behind = status?.file.problem && `Your work is saved, but ${status.file.name} is not up to date. ${status.file.problem}`;
   write("banner", state.offline ? OFFLINE : stuck || behind || "");
-  [black.valueAsNumber, white.valueAsNumber] = (contrast.automatic && view?.automatic) || [contrast.black, contrast.white];
+  [black.valueAsNumber, white.valueAsNumber] = (contrast.automatic && image?.automatic) || [contrast.black, contrast.white];
   if (!status) return;
   document.title = `${status.file.name} – aamkit`;
-  write("count", `${counted(status.counts.accepted, "image")} accepted`);
+  const { accepted, all } = status.counts;
+  write("count", `${status.videos ? counted(accepted, "frame") : `${accepted.toLocaleString("en")} of ${counted(all, "image")}`} accepted`);
   if (status.file.note !== noted) tell((noted = status.file.note));
 });
 

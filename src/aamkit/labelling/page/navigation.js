@@ -1,7 +1,7 @@
 /** Which image is open, and keeping it in step with the server. */
 
 /** @import {Query} from "./api.js" */
-/** @import {Status, View} from "./types.js" */
+/** @import {Status, OpenImage} from "./types.js" */
 import { Failure, get } from "./api.js";
 import { sleep, tell } from "./dom.js";
 import { preload } from "./picture.js";
@@ -20,23 +20,23 @@ let finished = () => {};
 /** @param {() => void} callback Called when no image is left to offer. */
 export const onFinished = (callback) => (finished = callback);
 
-/** @param {View} view @param {boolean} steady Keep the zoom, as between the frames of a video. */
-async function present(view, steady) {
-  await preload(view);
-  const same = view.key === state.view?.key;
-  noteRevision(view.key, view.record.revision);
-  if (!same && !steady && state.view) visited.push(state.view.key);
-  update({ view, active: same ? Math.max(0, Math.min(state.active, view.objects.length - 1)) : 0, dragged: null });
+/** @param {OpenImage} image @param {boolean} steady Keep the zoom, as between the frames of a video. */
+async function present(image, steady) {
+  await preload(image);
+  const same = image.key === state.image?.key;
+  noteRevision(image.key, image.record.revision);
+  if (!same && !steady && state.image) visited.push(state.image.key);
+  update({ image, active: same ? Math.max(0, Math.min(state.active, image.objects.length - 1)) : 0, dragged: null });
   if (same) return;
   update({ selected: "", chosen: false, hovered: "" });
   takeTool();
   if (!steady) frame();
-  if (!state.playing) window.history.replaceState(null, "", `#${encodeURIComponent(view.key)}`);
+  if (!state.playing) window.history.replaceState(null, "", `#${encodeURIComponent(image.key)}`);
 }
 
 /** @param {string} key @param {Query} [query] */
 export async function open(key, query = {}, steady = false) {
-  await present(await get("view", { key, ...query }), steady);
+  await present(await get("image", { key, ...query }), steady);
 }
 
 /** Open one image of a list, and go on through the rest of it. @param {string[]} keys */
@@ -51,9 +51,9 @@ export async function openList([key, ...rest]) {
 export async function openNext() {
   const key = planned.shift();
   if (key) return open(key);
-  /** @type {View | null} */
-  const view = await get("next", { after: state.view?.key ?? "" });
-  return view ? present(view, false) : finished();
+  /** @type {OpenImage | null} */
+  const image = await get("next", { after: state.image?.key ?? "" });
+  return image ? present(image, false) : finished();
 }
 
 export async function goBack() {
@@ -65,7 +65,7 @@ export async function goBack() {
 
 /** The image or frame beside this one, in the order of the files. @param {number} by */
 export async function openNeighbour(by) {
-  if (state.view) await open(state.view.key, { by }, !!state.view.video);
+  if (state.image) await open(state.image.key, { by }, !!state.image.video);
 }
 
 async function loadSchema() {
@@ -77,18 +77,18 @@ async function loadSchema() {
 /** Take the landmarks and the open image from the server again. */
 export async function reload() {
   await loadSchema();
-  if (state.view) await open(state.view.key);
+  if (state.image) await open(state.image.key);
 }
 
 /** Take in edits from elsewhere, and the first proposals. Points that are on the screen never move by themselves. @param {Status} status @param {string} key */
 async function catchUp(status, key) {
-  const { view } = state;
-  if (!view || view.key !== key || state.dragged) return;
-  if (status.schema > state.schema.revision || status.revision > view.record.revision) return reload();
-  const bare = !view.objects.length && !view.record.draft && !view.record.accepted;
-  if (bare && status.model.version > view.model && !view.problem) {
-    /** @type {View} */
-    const fresh = await get("view", { key });
+  const { image } = state;
+  if (!image || image.key !== key || state.dragged) return;
+  if (status.schema > state.schema.revision || status.revision > image.record.revision) return reload();
+  const bare = !image.objects.length && !image.record.draft && !image.record.accepted;
+  if (bare && status.model.version > image.model && !image.problem) {
+    /** @type {OpenImage} */
+    const fresh = await get("image", { key });
     if (state.unsaved) return; // A click came first.
     await present(fresh, true);
     reframe();
@@ -96,7 +96,7 @@ async function catchUp(status, key) {
 }
 
 export async function refreshStatus() {
-  const key = state.view?.key ?? "";
+  const key = state.image?.key ?? "";
   try {
     /** @type {Status} */
     const status = await get("status", { key });

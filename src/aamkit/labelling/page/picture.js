@@ -1,7 +1,7 @@
 /** Drawing an image: an overview of the whole, and over it tiles as fine as the zoom needs. */
 
 /** @import {Camera} from "./geometry.js" */
-/** @import {Tile, View} from "./types.js" */
+/** @import {Tile, OpenImage} from "./types.js" */
 import { address, request } from "./api.js";
 import { toImage } from "./geometry.js";
 import { state, update } from "./state.js";
@@ -23,7 +23,7 @@ const loading = new Map();
 /** Stays on the screen while another contrast loads. */
 let backdrop = /** @type {{key: string, patch: Patch} | null} */ (null);
 
-/** @param {Tile & Partial<View>} image @param {Part} part */
+/** @param {Tile & Partial<OpenImage>} image @param {Part} part */
 function addressOf(image, part) {
   const { automatic, black, white } = state.contrast;
   const levels = automatic ? (image.automatic ?? [0, 1]) : [black, white];
@@ -52,21 +52,21 @@ function load(url, { left, top, step }) {
   return arrival;
 }
 
-/** A patch if it is here. Otherwise it is asked for, and the page is redrawn when it comes. @param {View} view @param {Part} part */
-function patchOf(view, part) {
-  const url = addressOf(view, part);
+/** A patch if it is here. Otherwise it is asked for, and the page is redrawn when it comes. @param {OpenImage} image @param {Part} part */
+function patchOf(image, part) {
+  const url = addressOf(image, part);
   const patch = patches.get(url);
   if (patch && patches.delete(url)) patches.set(url, patch);
   else if (loading.size < MOST_LOADING) load(url, part);
   return patch;
 }
 
-/** @param {View} view */
-const overviewOf = (view) => ({ left: 0, top: 0, step: view.step });
+/** @param {OpenImage} image */
+const overviewOf = (image) => ({ left: 0, top: 0, step: image.step });
 
-/** Fetch an image's overview, so that it can be shown without a blank moment. @param {View} view */
-export async function preload(view) {
-  if (!view.problem) await load(addressOf(view, overviewOf(view)), overviewOf(view));
+/** Fetch an image's overview, so that it can be shown without a blank moment. @param {OpenImage} image */
+export async function preload(image) {
+  if (!image.problem) await load(addressOf(image, overviewOf(image)), overviewOf(image));
 }
 
 /** @param {CanvasRenderingContext2D} context @param {Camera} camera @param {Patch} patch */
@@ -77,20 +77,20 @@ export function drawPatch(context, { scale, x, y }, { bitmap, left, top, step })
   context.drawImage(bitmap, (left - 0.5) * scale + x, (top - 0.5) * scale + y, bitmap.width * size, bitmap.height * size);
 }
 
-/** @param {CanvasRenderingContext2D} context @param {Camera} camera @param {View} view */
-export function drawPicture(context, camera, view) {
-  if (view.problem) return;
-  const overview = patchOf(view, overviewOf(view));
-  if (overview) backdrop = { key: view.key, patch: overview };
-  if (backdrop?.key === view.key) drawPatch(context, camera, backdrop.patch);
+/** @param {CanvasRenderingContext2D} context @param {Camera} camera @param {OpenImage} image */
+export function drawPicture(context, camera, image) {
+  if (image.problem) return;
+  const overview = patchOf(image, overviewOf(image));
+  if (overview) backdrop = { key: image.key, patch: overview };
+  if (backdrop?.key === image.key) drawPatch(context, camera, backdrop.patch);
   const step = 2 ** Math.max(0, Math.round(-Math.log2(camera.scale * devicePixelRatio)));
-  if (step >= view.step || !overview || state.playing) return;
+  if (step >= image.step || !overview || state.playing) return;
   const side = TILE * step;
   const [left, top] = toImage(camera, [0, 0]).map((value) => Math.max(0, Math.floor(value / side) * side));
   const [right, bottom] = toImage(camera, [context.canvas.clientWidth, context.canvas.clientHeight]);
-  for (let y = top; y < Math.min(bottom + 1, view.size[1]); y += side) {
-    for (let x = left; x < Math.min(right + 1, view.size[0]); x += side) {
-      const patch = patchOf(view, { left: x, top: y, width: side, height: side, step });
+  for (let y = top; y < Math.min(bottom + 1, image.size[1]); y += side) {
+    for (let x = left; x < Math.min(right + 1, image.size[0]); x += side) {
+      const patch = patchOf(image, { left: x, top: y, width: side, height: side, step });
       if (patch) drawPatch(context, camera, patch);
     }
   }

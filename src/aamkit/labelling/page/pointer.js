@@ -81,7 +81,7 @@ function gestureOf(press) {
   const at = onImage(press);
   const near = pointNear(at);
   const { tool } = state;
-  if (press.button !== 0 || state.view?.problem) return panning(press, () => {});
+  if (press.button !== 0 || state.image?.problem) return panning(press, () => {});
   if (tool === "ruler") return panning(press, () => addRulerEnd(at));
   if (tool === "line" || tool === "curve") {
     return panning(press, () => near && (update({ active: near.index }), join(near.id, press.shiftKey)));
@@ -102,7 +102,7 @@ function gestureOf(press) {
 export const isHeld = () => !!held;
 
 canvas.onpointerdown = (event) => {
-  if (held || !state.view || event.button > 1) return;
+  if (held || !state.image || event.button > 1) return;
   if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
   canvas.setPointerCapture(event.pointerId);
   update({ playing: false });
@@ -137,7 +137,7 @@ canvas.oncontextmenu = (event) => {
     toggleHidden();
   } else {
     act(() => {
-      const all = state.view?.record.negatives ?? [];
+      const all = state.image?.record.negatives ?? [];
       const negatives = all.filter(([left, top, width, height]) => x < left || y < top || x > left + width || y > top + height);
       return negatives.length < all.length && changeRecord({ negatives });
     });

@@ -40,7 +40,7 @@ function chart(errors) {
 /** Single figures are noisy, so the newest third is compared with the third before it. @param {HeldOut[]} errors */
 function advice(errors) {
   const last = errors.at(-1);
-  if (!last) return "Until six labels, likelihoods are guesses and no error is known.";
+  if (!last) return "Its error on your images shows here from six labels on.";
   const [earlier, later] = [1, 2].map((third) => {
     const some = errors.filter(({ labels }) => Math.ceil((3 * labels) / last.labels) === third + 1);
     return some.reduce((sum, { share }) => sum + share, 0) / some.length;
@@ -58,7 +58,7 @@ onUpdate(() => {
   write("learning", model.doing || (model.labels ? `Learned from ${counted(model.labels, "label")}` : model.version ? "Ready" : "No labels yet"));
   part("learning").classList.toggle("busy", !!model.doing);
   write("error", last ? `Held-out error ${(100 * last.share).toFixed(1)} % of size, ${last.pixels.toFixed(1)} px` : "");
-  write("advice", model.note || advice(errors));
+  write("advice", model.note || (model.guessing ? "Check every point: until about six labels, the likelihoods are guesses." : advice(errors)));
   find("chart", SVGSVGElement).replaceChildren(...(errors.length > 1 ? chart(errors) : []));
   part("suspects").hidden = !counts.doubtful;
   write("suspects", `${counted(counts.doubtful, "image")} to check`);

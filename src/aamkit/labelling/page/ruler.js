@@ -37,14 +37,14 @@ part("forget-scale").onclick = () => setRuler(null);
 let described = /** @type {{key?: string, ruler?: Ruler | null}} */ ({});
 
 onUpdate(async () => {
-  const { view } = state;
-  write("scale", view?.scale || "No scale: results are in pixels");
-  part("forget-scale").hidden = !view?.record.ruler;
+  const { image } = state;
+  write("scale", image?.scale || "No scale: results are in pixels");
+  part("forget-scale").hidden = !image?.record.ruler;
   if (state.unsaved) return;
-  const changed = described.key === view?.key && described.ruler !== view?.record.ruler;
-  described = { key: view?.key, ruler: view?.record.ruler };
-  if (view && changed) {
-    view.scale = (await get("view", { key: view.key })).scale;
+  const changed = described.key === image?.key && described.ruler !== image?.record.ruler;
+  described = { key: image?.key, ruler: image?.record.ruler };
+  if (image && changed) {
+    image.scale = (await get("image", { key: image.key })).scale;
     update();
   }
 });

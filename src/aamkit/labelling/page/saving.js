@@ -43,10 +43,10 @@ export function inTurn(task) {
 
 /** Run a user's edit in its turn, unless another image is open by then: nothing unseen is edited. @param {() => unknown} task */
 export function act(task) {
-  const key = state.view?.key;
+  const key = state.image?.key;
   if (state.trouble || state.offline) return queue;
   update({ unsaved: state.unsaved + 1, playing: false });
-  return inTurn(() => state.view?.key === key && task()).then(() => update({ unsaved: state.unsaved - 1 }));
+  return inTurn(() => state.image?.key === key && task()).then(() => update({ unsaved: state.unsaved - 1 }));
 }
 
 /** Note a revision that came from the server. Undoing past another tab's edit would erase it. @param {string} key @param {number} revision */
@@ -64,7 +64,7 @@ async function send({ schema, records }) {
       const { revision } = await post("edit", edit);
       for (const key of [...Object.keys(records), ...(schema ? [""] : [])]) revisions.set(key, revision);
       if (schema) state.schema = { ...state.schema, revision };
-      if (state.view && state.view.key in records) state.view.record = { ...state.view.record, revision };
+      if (state.image && state.image.key in records) state.image.record = { ...state.image.record, revision };
       update({ trouble: "" });
       return true;
     } catch (error) {
@@ -84,11 +84,11 @@ async function send({ schema, records }) {
 
 /** Put one side of a step on the screen, if its image is open. @param {Side} side */
 function show({ edit, shown }) {
-  const { view } = state;
+  const { image } = state;
   if (edit.schema) state.schema = edit.schema;
-  if (view && view.key in edit.records) view.record = edit.records[view.key];
-  if (view && shown?.key === view.key) view.objects = shown.objects;
-  update({ active: Math.max(0, Math.min(state.active, (view?.objects.length ?? 0) - 1)) });
+  if (image && image.key in edit.records) image.record = edit.records[image.key];
+  if (image && shown?.key === image.key) image.objects = shown.objects;
+  update({ active: Math.max(0, Math.min(state.active, (image?.objects.length ?? 0) - 1)) });
 }
 
 /** @param {Step} step */
@@ -108,15 +108,15 @@ async function take(step) {
  * @param {string} kind Changes of one kind in a row are undone together.
  */
 export async function commit({ record, objects, schema }, kind = "") {
-  if (!state.view) return false;
-  const { key } = state.view;
+  if (!state.image) return false;
+  const { key } = state.image;
   /** @type {(record: ImageRecord | undefined, objects: Instance[], schema: Edit["schema"]) => Side} */
   const side = (record, objects, schema) => ({
     edit: { schema, records: record ? { [key]: record } : {} },
     shown: record ? { key, objects } : null,
   });
-  const before = side(record && state.view.record, state.view.objects, schema && state.schema);
-  return take({ before, after: side(record, objects ?? state.view.objects, schema), kind });
+  const before = side(record && state.image.record, state.image.objects, schema && state.schema);
+  return take({ before, after: side(record, objects ?? state.image.objects, schema), kind });
 }
 
 /** Save new records for many images as one step. @param {Tile[]} tiles @param {(tile: Tile) => ImageRecord} change */
@@ -137,7 +137,7 @@ export function commitAll(tiles, change) {
 export async function travel(back, open) {
   const [from, to] = back ? [history.done, history.undone] : [history.undone, history.done];
   const key = from.at(-1)?.before.shown?.key;
-  if (key && key !== state.view?.key) await open(key);
+  if (key && key !== state.image?.key) await open(key);
   const step = from.pop();
   if (!step) return tell(`There is nothing to ${back ? "undo" : "redo"}.`);
   const side = back ? step.before : step.after;

@@ -1,7 +1,7 @@
 /** The large canvas, its zoom, and the magnifier. */
 
 /** @import {Camera} from "./geometry.js" */
-/** @import {Box, View, XY} from "./types.js" */
+/** @import {Box, OpenImage, XY} from "./types.js" */
 import { cleared, find } from "./dom.js";
 import { bounds, centred, distance, framing, toCanvas, toImage, wholeImage } from "./geometry.js";
 import { HIGHLIGHT, caption, drawObject, ring, stroke, trace } from "./marks.js";
@@ -21,17 +21,17 @@ export const camera = { scale: 1, x: 0, y: 0 };
 let closeUp = true;
 let moved = false;
 
-/** @param {View} view */
-const whole = (view) => framing(canvas, wholeImage(view.size), 0.03);
+/** @param {OpenImage} image */
+const whole = (image) => framing(canvas, wholeImage(image.size), 0.03);
 
 /** Show all the objects, or else the whole image. */
 export function frame(close = closeUp) {
   [closeUp, moved] = [close, false];
-  if (!state.view || !canvas.clientWidth) return;
+  if (!state.image || !canvas.clientWidth) return;
   const placed = objects().filter((object) => state.schema.landmarks.every(({ id }) => object.points[id]));
   const box = close && state.schema.given && bounds(placed);
   const near = box && framing(canvas, box, 0.55);
-  Object.assign(camera, near && near.scale > whole(state.view).scale ? near : whole(state.view));
+  Object.assign(camera, near && near.scale > whole(state.image).scale ? near : whole(state.image));
   update();
 }
 
@@ -42,9 +42,9 @@ export function reframe() {
 
 /** @param {number} factor @param {XY} about A place on the canvas. */
 export function zoom(factor, about = [canvas.clientWidth / 2, canvas.clientHeight / 2]) {
-  if (!state.view) return;
+  if (!state.image) return;
   const [x, y] = toImage(camera, about);
-  const least = whole(state.view).scale / 3;
+  const least = whole(state.image).scale / 3;
   camera.scale = Math.max(least, Math.min(camera.scale * factor, MOST_ZOOM));
   pan(about[0] - x * camera.scale - camera.x, about[1] - y * camera.scale - camera.y);
 }
@@ -83,7 +83,7 @@ function drawPath(context, points, colour, text = "") {
   if (text) caption(context, text, [places[0][0] + 8, places[0][1] - 8], colour);
 }
 
-/** @param {CanvasRenderingContext2D} context @param {View} view */
+/** @param {CanvasRenderingContext2D} context @param {OpenImage} image */
 function drawMarks(context, { record }) {
   for (const box of record.negatives) drawBox(context, box, NEGATIVE, "not this");
   shownObjects().forEach((object, i) => {
@@ -91,6 +91,11 @@ function drawMarks(context, { record }) {
     const marked = active ? state.selected : "";
     context.globalAlpha = active ? 1 : 0.65;
     drawObject(context, camera, object, { numbers: active && state.shows.numbers, marked, named: active ? state.hovered : "" });
+    const box = bounds([object]);
+    const title = object.individual ? `Individual ${object.individual}` : object.tracked && objects().length > 1 && `Track ${object.tracked[2]}`;
+    if (!box || !title) return;
+    const [x, y] = toCanvas(camera, [box[0], box[1]]);
+    caption(context, title, [x, y - 20], active ? HIGHLIGHT : "#ffffff");
   });
   context.globalAlpha = 1;
   const loose = state.pointer ? [state.pointer] : [];
@@ -115,17 +120,17 @@ function placeMagnifier(focus) {
   magnifier.style.translate = `${x - radius}px ${y - radius}px`;
 }
 
-/** It shows where a click would land, or else the point that is under the pointer or selected. @param {View} view */
-function drawMagnifier(view) {
+/** It shows where a click would land, or else the point that is under the pointer or selected. @param {OpenImage} image */
+function drawMagnifier(image) {
   const aiming = state.dragged || state.hovered || state.tool !== "point" || wanted();
   const focus = (aiming && state.pointer) || activeObject().points[state.selected]?.at;
-  const useless = state.playing || !!view.problem || camera.scale > MOST_MAGNIFIED;
+  const useless = state.playing || !!image.problem || camera.scale > MOST_MAGNIFIED;
   magnifier.hidden = !focus || !state.shows.magnifier || useless;
   if (!focus || magnifier.hidden) return;
   placeMagnifier(focus);
   const context = cleared(magnifier);
   const near = centred(magnifier, focus, Math.min(Math.max(camera.scale * MAGNIFICATION, 1), MOST_MAGNIFIED));
-  drawPicture(context, near, view);
+  drawPicture(context, near, image);
   for (const object of state.shows.marks ? shownObjects() : []) drawObject(context, near, object, { lines: false });
   const middle = magnifier.clientWidth / 2;
   context.beginPath();
@@ -138,13 +143,13 @@ function drawMagnifier(view) {
 onUpdate(() => {
   if (state.screen !== "label") return;
   const context = cleared(canvas);
-  if (!state.view) return;
-  drawPicture(context, camera, state.view);
-  if (state.shows.marks) drawMarks(context, state.view);
-  drawMagnifier(state.view);
+  if (!state.image) return;
+  drawPicture(context, camera, state.image);
+  if (state.shows.marks) drawMarks(context, state.image);
+  drawMagnifier(state.image);
   const placing = state.tool !== "point" || !state.hovered;
   canvas.style.cursor = state.dragged ? "none" : placing ? "crosshair" : "pointer";
-  Object.assign(canvas.dataset, { key: state.view.key, camera: JSON.stringify(camera) }); // For tests to aim by.
+  Object.assign(canvas.dataset, { key: state.image.key, camera: JSON.stringify(camera) }); // For tests to aim by.
 });
 
 new ResizeObserver(() => {

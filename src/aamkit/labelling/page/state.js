@@ -1,13 +1,13 @@
 /** All that the page knows. Whatever alters it calls `update`, and the screen is then redrawn once. */
 
-/** @import {Box, Instance, Schema, Status, View, XY} from "./types.js" */
+/** @import {Box, Instance, Schema, Status, OpenImage, XY} from "./types.js" */
 /** @typedef {"point" | "landmark" | "line" | "curve" | "ruler" | "object"} Tool */
 
 export const state = {
   screen: /** @type {"label" | "review"} */ ("label"),
   schema: /** @type {Schema} */ ({ landmarks: [], lines: [], given: false, revision: 0 }),
   status: /** @type {Status | null} */ (null),
-  view: /** @type {View | null} */ (null),
+  image: /** @type {OpenImage | null} */ (null),
   /** The index of the object that keys act on. */
   active: 0,
   /** The landmark that keys act on, and whether the user chose it rather than just placed it. */
@@ -50,7 +50,7 @@ export function update(changes) {
   });
 }
 
-export const objects = () => state.view?.objects ?? [];
+export const objects = () => state.image?.objects ?? [];
 
 /** The objects as they are drawn, a drag included. */
 export const shownObjects = () => objects().map((each, i) => (i === state.active && state.dragged) || each);

@@ -12,6 +12,8 @@
  * @typedef {object} Instance One object. A landmark that has no entry has not been placed.
  * @property {{[id: string]: Point}} points
  * @property {boolean} [mirrored]
+ * @property {string | null} [individual] The name that a person gave it.
+ * @property {[number, string, string] | null} [tracked] Its frame's time, its status and the name of its track.
  *
  * @typedef {{id: string, name: string}} Landmark
  * @typedef {{ids: string[], closed: boolean, curve: boolean, name?: string}} Line
@@ -43,7 +45,7 @@
  * @property {number} model The version of the model that made the proposals; 0 for none.
  * @property {{key: string, frame: number, frames: number, rate: number} | null} video
  * @property {string} problem Why the image cannot be shown.
- * @typedef {Tile & Details} View
+ * @typedef {Tile & Details} OpenImage
  *
  * @typedef {{name: string, doing: string, share: number, running: boolean, result: string, failed: boolean}} Job
  * @typedef {{labels: number, share: number, pixels: number}} HeldOut
@@ -52,7 +54,9 @@
  * @property {number} schema Its revision.
  * @property {number} revision Of the image that was asked about.
  * @property {{[list: string]: number}} counts
- * @property {{version: number, labels: number, doing: string, note: string}} model
+ * @property {{version: number, labels: number, guessing: boolean, doing: string, note: string}} model
+ * @property {number} videos
+ * @property {string[]} individuals The names that accepted objects have.
  * @property {HeldOut[]} errors
  * @property {{name: string, behind: boolean, problem: string, note: string}} file
  * @property {string | null} reference Changes when the reference picture does.

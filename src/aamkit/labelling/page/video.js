@@ -10,7 +10,7 @@ const slider = find("slider", HTMLInputElement);
 let target = /** @type {number | null} */ (null);
 
 /** @param {number} frame */
-const openFrame = (frame) => state.view?.video && open(`${state.view.video.key}#${frame}`, {}, true);
+const openFrame = (frame) => state.image?.video && open(`${state.image.video.key}#${frame}`, {}, true);
 
 slider.oninput = () => {
   const waiting = target !== null;
@@ -31,7 +31,7 @@ let run = 0;
 
 /** Play at the video's own speed, leaving out frames if they cannot be fetched as fast. */
 export async function togglePlaying() {
-  const video = state.view?.video;
+  const video = state.image?.video;
   const own = ++run;
   update({ playing: !!video && !state.playing });
   if (!video) return;
@@ -39,13 +39,13 @@ export async function togglePlaying() {
   for (let frame = first; state.playing && own === run; ) {
     await sleep(began + ((frame + 1 - first) * 1000) / video.rate - performance.now());
     frame = Math.max(frame + 1, first + Math.floor(((performance.now() - began) * video.rate) / 1000));
-    await inTurn(() => state.playing && state.view?.video?.key === video.key && openFrame(Math.min(frame, video.frames - 1)));
+    await inTurn(() => state.playing && state.image?.video?.key === video.key && openFrame(Math.min(frame, video.frames - 1)));
     if (frame >= video.frames - 1) update({ playing: false });
   }
 }
 
 onUpdate(() => {
-  const video = state.view?.video;
+  const video = state.image?.video;
   part("video").hidden = !video;
   if (!video) return;
   slider.max = String(video.frames - 1);
