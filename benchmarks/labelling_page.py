@@ -7,7 +7,6 @@ which are links to the photographs of one set, and 30 labels.
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -60,12 +59,12 @@ def write_project(folder: Path, name: str, pixels: float | None) -> None:
 @contextmanager
 def served(folder: Path) -> Iterator[str]:
     command = [sys.executable, "-c", "from aamkit.cli import main; main()", "label", "photos", "-o", "labels.json"]
-    cores = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
+    cores = {name: value for name, value in os.environ.items() if "THREADS" not in name}
     with subprocess.Popen([*command, "--no-browser"], cwd=folder, env=cores, stdout=subprocess.PIPE, text=True) as run:
         try:
             yield run.stdout.readline().split()[-1]
         finally:
-            run.send_signal(signal.SIGINT)
+            run.terminate()
             run.communicate()
 
 

@@ -21,6 +21,7 @@ from aamkit.labelling.records import Instance
 from aamkit.labelling.results import Results
 from aamkit.labelling.snapshot import Snapshot
 from aamkit.labelling.store import BLANK
+from aamkit.tracking.keyframes import model_from_keyframes
 from aamkit.training.train import train
 from aamkit.workflows.parallel import run_each
 from aamkit.workflows.tracks import track
@@ -81,11 +82,13 @@ class Finishing:
         return " ".join(lines), f"Could not read {listed(failures, 3)}." if failures else ""
 
     def model(self, progress: Progress) -> Trained:
-        """A model of all the accepted labels, with the default preset."""
+        """A model of all the labels: as `aamkit train` makes it, or for videos alone as `aamkit track` does."""
+        catalogue = self.snapshot.catalogue
         if (state := (self.results.path, self.snapshot.revision)) not in _trained:
             labels, ids = teachable(self.snapshot, list(self.snapshot.accepted))
             _trained.clear()
-            _trained[state] = Trained(train(labels, progress=progress), ids)
+            learn = model_from_keyframes if len(catalogue.videos) == len(catalogue.entries) else train
+            _trained[state] = Trained(learn(labels, progress=progress), ids)
         return _trained[state]
 
     def _is_tracked(self, video: str) -> bool:
@@ -108,7 +111,7 @@ class Finishing:
                 progress(f"Fitting {count:,} of {len(keys):,}", count / len(keys))
                 if isinstance(outcome, AamkitError):
                     failures.append(catalogue.name(key))
-                yield key, () if isinstance(outcome, AamkitError) else outcome
+                yield key, () if isinstance(outcome, AamkitError) else proposer.with_missing(outcome)
 
     def _track(self, video: str, proposer: Proposer, progress: Progress) -> Fits:
         """Track a video, with its accepted frames as keyframes. Only objects that have names there fix an identity."""

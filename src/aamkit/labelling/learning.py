@@ -131,8 +131,9 @@ def scout(proposer: Proposer, images: dict[str, Path], progress: Progress) -> di
     for key, path in images.items():
         progress("", 0.0)
         with suppress(AamkitError):  # The page reports an image that cannot be read, when its turn comes.
-            trust = [np.mean(each.likelihoods) * (each.confidence or 0) for each in proposer.search(load_image(path))]
-            doubts[key] = 1 - float(np.mean(trust)) if trust else None
+            found = proposer.search(load_image(path))
+            trust = sum(float(np.mean(each.likelihoods)) * (each.confidence or 0) for each in found)
+            doubts[key] = 1 - trust / len(proposer.with_missing(found)) if found else None
         if time.monotonic() - start > SETTINGS.scouting_seconds and len(doubts) > 2:
             break
     return doubts

@@ -84,6 +84,10 @@ class Proposer:
         fits = [first.model.fit(image)] if self.most == 1 else first.model.find(image)[: self.most]
         return [self.completed(image, first.with_fit(Instance({}), fit)) for fit in fits if fit.found]
 
+    def with_missing(self, found: list[Instance]) -> list[Instance]:
+        """The objects of an image, and one without points for each that it has fewer than is usual."""
+        return found + [Instance({})] * ((self.most or 0) - len(found))
+
     def propose(self, image: Array) -> list[Instance]:
         """The objects that are found, or else the best guess from where others lay, which is quicker to mend than
         to click."""

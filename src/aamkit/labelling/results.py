@@ -22,7 +22,7 @@ def stretch_of(key: str) -> str:
 
 
 class Results:
-    """Objects by their images' keys. An object without points is one that a track has lost."""
+    """Objects by their images' keys. An object without points is one that was not found, or is lost."""
 
     def __init__(self, folder: Path, ids: Sequence[str]) -> None:
         """Fits that were made for other landmarks than `ids` are not seen."""

@@ -76,9 +76,9 @@ class Session:
         }
         try:
             if frame is not None:
-                image["video"] = dict(
-                    zip(("frames", "rate"), catalogue.frames(entry), strict=True), key=entry, frame=frame
-                )
+                frames, rate = catalogue.frames(entry)
+                labelled = [at for video, at in map(split, self.lists()["accepted"]) if video == entry]
+                image["video"] = {"key": entry, "frame": frame, "frames": frames, "rate": rate, "labelled": labelled}
             picture = self.pictures.get(catalogue.path(key))
         except AamkitError as error:
             return image | {"problem": str(error)}
@@ -156,6 +156,7 @@ class Session:
                 "doing": learner.doing,
                 "note": learner.problem,
             },
+            "usual": learner.proposer.most or 0,
             "videos": len(project.catalogue.videos),
             "individuals": sorted(filter(None, named), key=natural_key),
             "errors": notes.errors,
@@ -257,6 +258,8 @@ class Session:
             return "Skipped" if record.skipped else "In progress"
         if objects is None:
             return "Nothing found" if self.order.results.get(key) is not None else ""
+        if not all(each.points for each in objects):
+            return "An object is missing"
         return f"Least likely point {worst(objects):.0%}".replace("%", " %")
 
     def _scale(self, key: str) -> str:

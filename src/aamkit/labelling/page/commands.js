@@ -78,7 +78,7 @@ const GROUPS = {
     { key: "P", title: "Previous point", run: () => edit.selectNext(-1), repeats: true },
     { key: "W", title: "Least likely", run: edit.selectWorst, bar: true },
     { key: "H", title: "Not visible", run: edit.toggleHidden, bar: true },
-    { key: "Shift+H", title: "Hide all under 50 %", run: edit.hideUnlikely },
+    { key: "Shift+H", title: "Hide unlikely", run: edit.hideUnlikely, bar: true },
     { key: "U", title: "Unpin", run: edit.unpin, bar: true },
   ],
   Object: [

@@ -9,7 +9,7 @@ import { drawObject } from "./marks.js";
 import { openList, reload } from "./navigation.js";
 import { drawPatch, thumbnail } from "./picture.js";
 import { act, commitAll, inTurn } from "./saving.js";
-import { onUpdate, state, unplaced, update } from "./state.js";
+import { missing, onUpdate, state, unplaced, update } from "./state.js";
 
 const PAGE = 18;
 /** Each list's title, what it holds, and what to say if it is empty. @type {{[list: string]: string[]}} */
@@ -68,7 +68,7 @@ export function turnPage(by) {
 
 /** The tiles that can be accepted as they are shown. */
 const acceptable = () =>
-  shown.tiles.filter(({ objects }) => objects.length && objects.every((object) => !unplaced(object).length));
+  shown.tiles.filter(({ objects }) => objects.length && !missing(objects) && objects.every((object) => !unplaced(object).length));
 
 const canAccept = () => ["fitted", "drafts"].includes(shown.list) && shown.drawn === shown.tiles.length && acceptable().length > 0;
 

@@ -6,7 +6,7 @@ import "./reference.js";
 import { counted, find, part, tell, write } from "./dom.js";
 import { showGallery } from "./gallery.js";
 import { onFinished, start } from "./navigation.js";
-import { objects, onUpdate, state, titleOf, update, wanted } from "./state.js";
+import { missing, objects, onUpdate, state, titleOf, update, wanted } from "./state.js";
 
 const OFFLINE = "aamkit cannot be reached, so editing has stopped. All that was shown as saved is on disk. If it has ended, run the same command again and open the address that it prints.";
 
@@ -26,6 +26,7 @@ function hint() {
   if (!objects().length && (image.record.draft || image.record.accepted)) return "Accept the image as empty, or click an object's first landmark.";
   if (!objects().length && status?.model.doing) return "The model is learning. Its proposal appears here in a moment.";
   if (next) return `Click landmark ${titleOf(next)}, or press H if it cannot be seen.`;
+  if (missing(objects()) && !image.record.accepted) return `Your other images have ${counted(status?.usual ?? 0, "object")}. If one is missing here, add it with A.`;
   if (image.note) return image.note;
   return image.record.accepted && !image.record.draft ? "Corrections to this image count at once." : "Drag any point that is off, and the rest will follow.";
 }

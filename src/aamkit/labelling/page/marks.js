@@ -6,11 +6,11 @@ import { distance, toCanvas } from "./geometry.js";
 import { state } from "./state.js";
 
 const SHADOW = "rgb(0 0 0 / 75%)";
-export const HIGHLIGHT = "#4dd2ff";
+export const HIGHLIGHT = "#4de4ff";
 
-/** White if placed by hand; otherwise from magenta through yellow to green as the likelihood rises. @param {Point} point */
+/** Blue if placed by hand; otherwise from magenta through yellow to green as the likelihood rises. @param {Point} point */
 export function colourOf({ state: kind, likelihood }) {
-  if (kind !== "proposed") return kind === "pinned" ? "#ffffff" : "#a5adb8";
+  if (kind !== "proposed") return kind === "pinned" ? "#70a8ff" : "#a5adb8";
   return `hsl(${-40 + 190 * (likelihood ?? 0) ** 2} 100% 58%)`;
 }
 
@@ -78,7 +78,7 @@ export function drawObject(context, camera, object, { radius = 4.5, numbers, lin
       context.beginPath();
       if (point.state === "pinned") context.rect(x - radius * 0.85, y - radius * 0.85, radius * 1.7, radius * 1.7);
       else for (const side of [-1, 1]) trace(context, [[x - 4, y - 4 * side], [x + 4, y + 4 * side]], 0);
-      stroke(context, colourOf(point), 1.25);
+      stroke(context, colourOf(point));
     }
     if (id === marked) ring(context, at, radius + 5, HIGHLIGHT);
     if (id === named || id === marked) {

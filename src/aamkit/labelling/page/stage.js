@@ -6,7 +6,7 @@ import { cleared, find } from "./dom.js";
 import { bounds, centred, distance, framing, toCanvas, toImage, wholeImage } from "./geometry.js";
 import { HIGHLIGHT, caption, drawObject, ring, stroke, trace } from "./marks.js";
 import { drawPicture } from "./picture.js";
-import { activeObject, objects, onUpdate, shownObjects, state, update, wanted } from "./state.js";
+import { activeObject, missing, objects, onUpdate, shownObjects, state, update, wanted } from "./state.js";
 
 const MOST_ZOOM = 64;
 /** The magnifier enlarges so many times, up to a zoom beyond which it shows nothing new. */
@@ -24,12 +24,12 @@ let moved = false;
 /** @param {OpenImage} image */
 const whole = (image) => framing(canvas, wholeImage(image.size), 0.03);
 
-/** Show all the objects, or else the whole image. */
+/** Show the objects, or the whole image if one may be missing. */
 export function frame(close = closeUp) {
   [closeUp, moved] = [close, false];
   if (!state.image || !canvas.clientWidth) return;
   const placed = objects().filter((object) => state.schema.landmarks.every(({ id }) => object.points[id]));
-  const box = close && state.schema.given && bounds(placed);
+  const box = close && state.schema.given && !missing(placed) && bounds(placed);
   const near = box && framing(canvas, box, 0.55);
   Object.assign(camera, near && near.scale > whole(state.image).scale ? near : whole(state.image));
   update();
@@ -89,13 +89,15 @@ function drawMarks(context, { record }) {
   shownObjects().forEach((object, i) => {
     const active = i === state.active;
     const marked = active ? state.selected : "";
-    context.globalAlpha = active ? 1 : 0.65;
+    context.globalAlpha = active ? 1 : 0.8;
     drawObject(context, camera, object, { numbers: active && state.shows.numbers, marked, named: active ? state.hovered : "" });
     const box = bounds([object]);
     const title = object.individual ? `Individual ${object.individual}` : object.tracked && objects().length > 1 && `Track ${object.tracked[2]}`;
     if (!box || !title) return;
-    const [x, y] = toCanvas(camera, [box[0], box[1]]);
-    caption(context, title, [x, y - 20], active ? HIGHLIGHT : "#ffffff");
+    const [x, y] = toCanvas(camera, [box[0] + box[2] / 2, box[1] + box[3]]);
+    context.textAlign = "center";
+    caption(context, title, [x, y + 24], active ? HIGHLIGHT : "#ffffff");
+    context.textAlign = "start";
   });
   context.globalAlpha = 1;
   const loose = state.pointer ? [state.pointer] : [];

@@ -61,6 +61,9 @@ export const activeObject = () => objects()[state.active] ?? { points: {} };
 /** The landmarks that an object still lacks. @param {Instance} object */
 export const unplaced = (object) => state.schema.landmarks.filter(({ id }) => !object.points[id]).map(({ id }) => id);
 
+/** How many objects fewer than the accepted images have. @param {Instance[]} list */
+export const missing = (list) => Math.max((state.status?.usual ?? 0) - list.length, 0);
+
 /** The landmark that the next click places, if any. */
 export function wanted() {
   const lacking = unplaced(activeObject());

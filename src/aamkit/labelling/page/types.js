@@ -43,7 +43,7 @@
  * @property {XY} automatic The black and white of automatic contrast.
  * @property {string} scale
  * @property {number} model The version of the model that made the proposals; 0 for none.
- * @property {{key: string, frame: number, frames: number, rate: number} | null} video
+ * @property {{key: string, frame: number, frames: number, rate: number, labelled: number[]} | null} video
  * @property {string} problem Why the image cannot be shown.
  * @typedef {Tile & Details} OpenImage
  *
@@ -55,6 +55,7 @@
  * @property {number} revision Of the image that was asked about.
  * @property {{[list: string]: number}} counts
  * @property {{version: number, labels: number, guessing: boolean, doing: string, note: string}} model
+ * @property {number} usual How many objects each accepted image has, or 0 if that varies.
  * @property {number} videos
  * @property {string[]} individuals The names that accepted objects have.
  * @property {HeldOut[]} errors

@@ -1,6 +1,6 @@
-/** The slider under a video's frames, and playing them. */
+/** The slider under a video's frames, with a tick for each that is labelled, and playing them. */
 
-import { find, part, sleep, write } from "./dom.js";
+import { find, make, part, sleep, write } from "./dom.js";
 import { open } from "./navigation.js";
 import { inTurn } from "./saving.js";
 import { onUpdate, state, update } from "./state.js";
@@ -44,12 +44,20 @@ export async function togglePlaying() {
   }
 }
 
+let ticked = "";
+
 onUpdate(() => {
   const video = state.image?.video;
   part("video").hidden = !video;
   if (!video) return;
   slider.max = String(video.frames - 1);
   if (target === null) slider.valueAsNumber = video.frame;
+  const places = video.labelled.map((frame) => `${(100 * frame) / Math.max(video.frames - 1, 1)}%`);
+  if (ticked !== (ticked = places.join())) {
+    const ticks = places.map(() => make("i"));
+    ticks.forEach((tick, index) => (tick.style.left = places[index]));
+    part("ticks").replaceChildren(...ticks);
+  }
   write("frame", `Frame ${video.frame} of 0–${video.frames - 1}`);
   write("playing", state.playing ? "Pause" : "Play");
 });
