@@ -25,7 +25,7 @@ import aamkit
 
 IMAGES, LABELS, ROUNDS, DRAGS = 5000, 30, 6, 4
 # Each set, and the pixels to which its images are enlarged.
-PROJECTS = (("wild-faces", None), ("chests", None), ("wings", 24e6))
+PROJECTS = (("wild-faces", None), ("chests", None), ("otoliths", 24e6))
 WATCH = """async () => {
     const { state, onUpdate } = await import("./state.js");
     const others = () => JSON.stringify({ ...(state.dragged ?? state.image.objects[0])?.points, [state.selected]: 0 });

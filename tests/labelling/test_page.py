@@ -3,10 +3,10 @@
 import csv
 import io
 import re
-import signal
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -83,8 +83,8 @@ def test_photographs_become_labels_a_table_and_a_model(in_process, visit, photos
         drafted = tab.name
         tab.press("x")
         tab.see("#standing", "In progress")
-        tab.press("Shift+R")
         tab.page.mouse.move(5, 5)
+        tab.press("Shift+R")
         tab.see("#list-fitted[aria-pressed=true]", "Fitted 2")
         tab.page.wait_for_selector("#accept-page")
         tab.photograph("gallery")
@@ -166,11 +166,14 @@ def test_a_video_becomes_a_track(in_process, visit, model, tmp_path):
         tab.see("#name", "clip.mp4#11")
         pinned = frames[11].points[0] + (2, 3)
         tab.drag(tab.points()[0, 0], pinned)
+        tab.press("2")
         tab.photograph("video")
-        tab.press("Enter", "e")
+        tab.press("Enter")
+        tab.page.wait_for_selector("#ticks i")
+        tab.press("e")
         table = exported(tab, "table")
     [label] = aamkit.read_labels(tmp_path / "clip.json")
-    assert label.image.name == "clip.mp4#11"
+    assert (label.image.name, label.individual) == ("clip.mp4#11", "2")
     with open(table, encoding="utf-8") as file:  # noqa: PTH123
         rows = list(csv.DictReader(file))
     points = np.array([[[row[f"{name}_{axis}"] for axis in "xy"] for name in model.names] for row in rows], float)
@@ -211,10 +214,23 @@ def test_a_kill_loses_nothing(visit, photos, tmp_path):
         tab.see("#hint", "Click landmark 6 (f)")
         tab.click(points[5])
         tab.press("Enter")
-        process.send_signal(signal.SIGINT)
+        process.terminate()
         assert "heads.tps has 1 accepted image" in process.stdout.read()
         assert process.wait() == 0
     np.testing.assert_allclose(aamkit.read_labels(tmp_path / "heads.tps").points, [points], atol=0.5)
+
+
+def test_a_missing_object_is_pointed_out_and_unlikely_points_are_hidden(in_process, visit, photos, tmp_path):
+    points, likelihood = photos[1].points, np.array([0.9, 0.2, 0.6, 0.4, 0.9, 0.9])
+    pair = photos[0], replace(photos[0], points=photos[0].points / 2)
+    aamkit.write_labels(replace(photos, items=pair), tmp_path / "heads.json")
+    aamkit.write_labels(replace(photos, items=(replace(photos[1], likelihood=likelihood),)), tmp_path / "fits.json")
+    with labelling(LabelFile(tmp_path / "heads.json"), [tmp_path / "fits.json"]) as (_, address):
+        tab = visit(address)
+        tab.see("#hint", "Your other images have 2 objects")
+        tab.press("Shift+H", "Enter")
+    written = aamkit.read_labels(tmp_path / "heads.json")[2].points
+    np.testing.assert_allclose(written, np.where(likelihood[:, None] < 0.5, np.nan, points), atol=0.01)
 
 
 def test_a_second_tab_and_a_full_disk_cost_one_drag_at_most(in_process, visit, photos, tmp_path):

@@ -1,6 +1,8 @@
 """The loop behind the page: proposals, pins, training and what is served."""
 
+import csv
 import os
+import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
@@ -137,6 +139,32 @@ def test_a_track_is_reviewed_through_the_worst_frame_of_each_stretch(tmp_path):
     assert results.ranked()[:2] == ["v#21", "v#40"]
     assert len(results.ranked()) == 3
     assert not Results(tmp_path, "ab").ranked()
+
+
+def test_tracks_keep_their_objects_whatever_order_they_were_labelled_in(start, model, new_heads, tmp_path):
+    left, right = new_heads[:2]
+    with aamkit.write_video(tmp_path / "pair.mp4") as write:
+        for frame in range(8):
+            write(np.hstack([left.image, right.image]), frame / 25)
+    session, _ = start(model, ["pair.mp4"])
+    session.learner.close()
+    ids = session.store.notes.schema.ids
+
+    def labelled(points, **changes):
+        own = {id: Point(tuple(at), "pinned") for id, at in zip(ids, points.tolist(), strict=True)}
+        return Instance(own | {ids[0]: Point(None, "hidden")}, **changes)
+
+    places = left.points, right.points + np.array([256, 0])
+    first, later = (labelled(places[0]), labelled(places[1], individual="male")), tuple(map(labelled, places[::-1]))
+    session.project.edit(Edit({"pair.mp4#0": Record(first), "pair.mp4#5": Record(later), "pair.mp4#7": Record(())}))
+    session.export("table", "coco", False)
+    while session.jobs.job.running:
+        time.sleep(0.05)
+    rows = list(csv.DictReader((tmp_path / "heads-export" / "pair-track.csv").read_text().splitlines()))
+    assert {(row["object"], float(row["chin_x"]) > 256) for row in rows[:14]} == {("1", False), ("male", True)}
+    hidden = [row["frame"] for row in rows if not row[f"{model.names[0]}_x"]]
+    assert hidden == [row["frame"] for row in rows if row["accepted"] == "1"] == [*"005577"]
+    assert [row["status"] for row in rows[14:]] == ["lost", "lost"]
 
 
 def test_only_the_projects_images_are_served_and_bad_requests_are_refused(start, tmp_path):

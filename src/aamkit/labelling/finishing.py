@@ -72,13 +72,15 @@ class Finishing:
             raise LabelError("there is no model yet: accept an image first")
         proposer, failures = replace(self.proposer, models=tuple(models)), list[str]()
         self._keep(self._search(images, proposer, failures, progress))
+        fitted, tracked = len(images) - len(failures), []
         for video in videos:
             try:
                 self._keep(self._track(video, proposer, progress))
+                tracked.append(catalogue.name(video))
             except VideoError as error:
                 failures.append(f"{catalogue.name(video)} ({error})")
-        lines = [f"Fitted {len(images):,} image{'s' * (len(images) > 1)}."] * bool(images)
-        lines += [f"Tracked {listed(map(catalogue.name, videos), 3)}."] * bool(videos)
+        lines = [f"Fitted {fitted:,} image{'s' * (fitted > 1)}."] * bool(fitted)
+        lines += [f"Tracked {listed(tracked, 3)}."] * bool(tracked)
         return " ".join(lines), f"Could not read {listed(failures, 3)}." if failures else ""
 
     def model(self, progress: Progress) -> Trained:

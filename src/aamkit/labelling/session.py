@@ -246,9 +246,8 @@ class Session:
         if record.accepted and (text := self.learner.suspicion(key)):
             return f"{text[0].upper()}{text[1:]}."
         lacking = [each for each in record.accepted or () if not each.points.keys() >= schema.id_set]
-        return (
-            f"It lacks {listed(x.name for x in schema.landmarks if x.id not in lacking[0].points)}." if lacking else ""
-        )
+        names = (x.name for x in schema.landmarks if x.id not in lacking[0].points)
+        return f"It has no label for {listed(names)} yet. Place that, and accept." if lacking else ""
 
     def _note(self, key: str) -> str:
         record, objects = self.store[key], self._kept(key)

@@ -67,8 +67,7 @@ export function drawObject(context, camera, object, { radius = 4.5, numbers, lin
     Object.assign(context, { strokeStyle: "rgb(0 0 0 / 30%)", lineWidth: 2.5 }).stroke();
     Object.assign(context, { strokeStyle: curve ? "#ffd9a0cc" : "#ffffffaa", lineWidth: 1 }).stroke();
   }
-  /** @type {XY[]} */
-  const numbered = [];
+  const taken = [...places.values()].map(([x, y]) => ({ x, y, half: radius }));
   landmarks.forEach(({ id, name }, index) => {
     const [at, point] = [places.get(id), object.points[id]];
     if (!at) return;
@@ -83,9 +82,14 @@ export function drawObject(context, camera, object, { radius = 4.5, numbers, lin
     if (id === marked) ring(context, at, radius + 5, HIGHLIGHT);
     if (id === named || id === marked) {
       caption(context, `${index + 1}${id === named ? ` ${name}` : ""}`, [x + radius + 6, y - radius - 4], HIGHLIGHT);
-    } else if (numbers && !numbered.some((other) => Math.abs(other[0] - x) < 20 && Math.abs(other[1] - y) < 12)) {
-      numbered.push(at);
-      caption(context, `${index + 1}`, [x + radius + 1, y - radius - 1], colourOf(point));
+    } else if (numbers) {
+      // A number takes the first corner of its mark at which it covers no point and no other number.
+      const half = 3.5 * `${index + 1}`.length;
+      const corners = [[1, -1], [-1, -1], [1, 1], [-1, 1]].map(([u, v]) => [x + u * (radius + half + 1), y + v * (radius + 6)]);
+      const middle = corners.find(([u, v]) => taken.every((box) => Math.abs(box.x - u) > box.half + half || Math.abs(box.y - v) > 10));
+      if (!middle) return;
+      taken.push({ x: middle[0], y: middle[1], half });
+      caption(context, `${index + 1}`, [middle[0] - half, middle[1] + 4], colourOf(point));
     }
   });
 }
