@@ -55,7 +55,8 @@ def traced_alike(labels: Labels, reference: Array | None = None) -> Labels:
     """
     if not labels.curves or (len(labels.curves) == 1 and not labels.fixed and not labels.curves[0].closed):
         return labels
-    points, as_traced = evenly_spaced(labels).points, np.arange(len(labels.names))
+    lines = tuple(curve for curve in labels.curves if not curve.closed)  # An outline's spacing depends on its start.
+    points, as_traced = evenly_spaced(replace(labels, curves=lines)).points, np.arange(len(labels.names))
     known = np.array([label.present for label in labels], bool).reshape(points.shape[:2])
     whole = [known[:, curve.indices].all(1) for curve in labels.curves]
     traced = np.flatnonzero(np.any(whole, 0))
