@@ -88,7 +88,7 @@ class Pyramid:
         count = points.size // 2
         xy, values = np.zeros((2, padded(count)), np.float32), np.empty(padded(count), np.float32)
         xy[:, :count] = points.reshape(count, 2).T
-        kernels.sample(self.pixels, self.levels, float(step), xy, values)
+        kernels.sample(self.pixels, self.levels, float(step), xy, kernels.IDENTITY, values)
         return values[:count].reshape(points.shape[:-1])
 
 

@@ -45,7 +45,9 @@ class Estimate(NamedTuple):
         cost: Positive, and lower for a better fit. It does not depend on the object's size or contrast.
         votes: What the image alone said in the last stage, weighted as it counted there.
         sharpness: (S, L) the logarithm of the precision, in steps, of each of the S stages of experts that ran.
-        support: (L,) the wide search's probability for the place that it chose, if it ran.
+        support: (L,) the wide search's probability for the place that it chose, if it ran; NaN for points that it
+            does not look for.
+        standing: An earlier stage's votes that go on counting.
     """
 
     points: Array
@@ -54,6 +56,7 @@ class Estimate(NamedTuple):
     votes: Votes = NO_VOTES
     sharpness: Array = NOTHING
     support: Array = NOTHING
+    standing: Votes = NO_VOTES
 
 
 Look: TypeAlias = Callable[[Pyramid, Array, Weights | None], tuple[Votes, float]]
@@ -220,6 +223,8 @@ def refine(
         if moving:
             context = context._replace(cues=[c for c in moving if c.reach >= stage.reach or stage is stages[-1]])
         estimate = stage.run(context, estimate)
+        if len(estimate.standing.points):
+            context = context._replace(fixed=Votes.together([fixed, estimate.standing]))
     if len(estimate.precision):
         return estimate
     posterior = shape.posterior(estimate.points, estimate.votes, context.known(estimate.points))

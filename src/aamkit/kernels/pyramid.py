@@ -4,6 +4,8 @@ A row of the `levels` table describes one level: where its pixels start, its siz
 coordinates to its own, `x * GAIN_X + SHIFT_X` and `y * GAIN_Y + SHIFT_Y`. Each pixel is stored with the one below it.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 
 from aamkit.core.types import Array
@@ -15,6 +17,10 @@ OFFSET, COLUMNS, ROWS, GAIN_X, GAIN_Y, SHIFT_X, SHIFT_Y = range(7)
 SMALLEST_SIDE = 4
 # A level serves steps from this many of its pixels to twice as many.
 LEAST_STEP = 0.75
+
+Affine: TypeAlias = tuple[float, float, float, float, float, float]
+"""The two rows of a map of the plane."""
+IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 
 
 @kernel
@@ -77,8 +83,13 @@ def sample_lanes(pixels: Array, levels: Array, k: int, x: Lanes, y: Lanes) -> La
 
 
 @kernel
-def sample(pixels: Array, levels: Array, step: float, xy: Array, out: Array) -> None:
-    """Fill float32 `out` (N,) from the level for `step`, at float32 `xy` (2, N). N is a multiple of WIDTH."""
+def sample(pixels: Array, levels: Array, step: float, xy: Array, affine: Affine, out: Array) -> None:
+    """Fill float32 `out` (N,) from the level for `step`, at float32 `xy` (2, N) under an affine map.
+
+    N is a multiple of WIDTH.
+    """
     k = level_for(levels, step)
     for i in range(0, len(out), WIDTH):
-        store(out, i, sample_lanes(pixels, levels, k, load(xy, (0, i)), load(xy, (1, i))))
+        u, v = load(xy, (0, i)), load(xy, (1, i))
+        x, y = affine[0] * u + affine[1] * v + affine[2], affine[3] * u + affine[4] * v + affine[5]
+        store(out, i, sample_lanes(pixels, levels, k, x, y))

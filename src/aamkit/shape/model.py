@@ -25,7 +25,8 @@ POSE_DEVIATION = 3.0
 SMOOTH_SHARE, INDEPENDENT_SHARE, TYPICAL_VARIANCE = 2.0, 0.25, 0.012**2
 # The distances, as shares of the object's size, over which the two halves of the smooth variation are correlated.
 SMOOTH_REACHES = (0.06, 0.2)
-IMPUTATION_ROUNDS = 8
+# Missing points are drawn anew in each of so many rounds, for copies of the examples that make at least so many shapes.
+IMPUTATION_ROUNDS, IMPUTATIONS = 8, 100
 
 
 class Votes(NamedTuple):
@@ -211,22 +212,27 @@ def train_shape(shapes: Array, rank: int = 2 * BLOCK_COLUMNS) -> ShapeModel:
     """
     mean = mean_shape(shapes)
     aligned = align(shapes, mean)
-    model = _from_aligned(np.where(np.isfinite(aligned), aligned, mean), mean, rank)
+    model = _from_aligned(np.where(np.isfinite(aligned), aligned, mean), mean, rank, len(shapes))
+    rng, copies = np.random.default_rng(0), math.ceil(IMPUTATIONS / len(shapes))
     for _ in range(IMPUTATION_ROUNDS if np.isnan(shapes).any() else 0):
-        whole = np.array([model.complete(shape) for shape in shapes])
+        # Stochastic EM: with the most likely places in the gaps, the prior would be too sure of them.
+        factors = similarity(mean, shapes)[0].repeat(copies, 0)
+        draws = rng.normal(size=(len(factors), model.deformations.shape[1])) @ model.deformations.T
+        draws = as_points(factors * as_complex(rng.normal(draws, model.floor**0.5).reshape(-1, *mean.shape)))
+        whole = np.array([model.complete(shape) for shape in shapes.repeat(copies, 0) - draws]) + draws
         mean = mean_shape(whole)
-        model = _from_aligned(align(whole, mean), mean, rank)
+        model = _from_aligned(align(whole, mean), mean, rank, len(shapes))
     return model
 
 
-def _from_aligned(aligned: Array, mean: Array, rank: int) -> ShapeModel:
+def _from_aligned(aligned: Array, mean: Array, rank: int, examples: int) -> ShapeModel:
     count, length = len(aligned), mean.size
     deviations = (aligned - mean).reshape(count, length)
-    modes, variances = principal_axes(deviations, length - 4)
+    modes, variances = principal_axes(deviations, min(length - 4, examples))
 
     z, pose = as_complex(mean), pose_columns(mean)
     unit_pose = pose / np.linalg.norm(pose, axis=0)
-    unseen = max(variances.sum() / length, TYPICAL_VARIANCE) / count
+    unseen = max(variances.sum() / length, TYPICAL_VARIANCE) / examples
     nearness = np.mean([np.exp(-0.5 * (abs(z[:, None] - z) / reach) ** 2) for reach in SMOOTH_REACHES], 0)
     smooth = np.kron(nearness, np.eye(2))
     covariance = deviations.T @ deviations / count + SMOOTH_SHARE * unseen * smooth

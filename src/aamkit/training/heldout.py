@@ -20,6 +20,7 @@ from aamkit.fitters.augmentation import loose_start
 from aamkit.fitters.loop import refine
 from aamkit.fitters.protocol import Fitter
 from aamkit.model import Model
+from aamkit.shape.model import ShapeModel
 from aamkit.training.templates import Templates
 
 
@@ -37,6 +38,7 @@ class HeldOutSettings:
         block: Near-duplicates are looked for among this many examples at a time.
         most_tried: Each variant of a fitter is tried on at most this many examples of a fold.
         error_cap: An error counts up to this share of the object's size, so that one failure does not decide.
+        near_start: A fit from the truth skips the stages that reach farther than this share of the object's size.
         tie: Of variants whose errors are within this share of the best, the first is taken.
     """
 
@@ -49,6 +51,7 @@ class HeldOutSettings:
     block: int = 2000
     most_tried: int = 48
     error_cap: float = 0.08
+    near_start: float = 0.05
     tie: float = 0.005
 
 
@@ -111,11 +114,7 @@ def tune(folds: Sequence[Fold], turn: float, seed: int, jobs: int) -> list[Fold]
 
     A variant whose fits end farther off than they start loses to any whose fits do not, and else to a less bad one.
     """
-    rng, tried = np.random.default_rng(seed), [thinned(fold.held, SETTINGS.most_tried) for fold in folds]
-    cases = [
-        [(example, loose_start(fold.draft.shape, example.points, turn, rng)) for example in examples]
-        for fold, examples in zip(folds, tried, strict=True)
-    ]
+    cases = _cases(folds, turn, seed)
     fitters: Sequence[AnyFitter] = [fold.draft.fitter for fold in folds]
     for setting in count():
         choices = [values for fitter in fitters for values in islice(fitter.variants(), setting, setting + 1)]
@@ -129,13 +128,44 @@ def tune(folds: Sequence[Fold], turn: float, seed: int, jobs: int) -> list[Fold]
     return [fold._replace(draft=replace(fold.draft, fitter=f)) for fold, f in zip(folds, fitters, strict=True)]
 
 
+def headroom(folds: Sequence[Fold], turn: float, seed: int) -> float:
+    """How many times as far off fits from loose boxes end as fits from the truth: what a better search could gain."""
+    errors = []
+    for fold, cases in zip(folds, _cases(folds, turn, seed), strict=True):
+        for example, start in cases:
+            fit = partial(refine, fold.draft.fitter, example.pyramid)
+            errors.append(
+                _errors(
+                    fold.draft.shape,
+                    example,
+                    [fit(start).points, fit(example.points, spread=SETTINGS.near_start).points],
+                )
+            )
+    loose, true = np.mean(errors, 0)
+    return float(loose / true)
+
+
+def _cases(folds: Sequence[Fold], turn: float, seed: int) -> list[list[tuple[Example, Array]]]:
+    """For each fold, some of its held-out examples, each with a start from a loose box."""
+    rng, tried = np.random.default_rng(seed), [thinned(fold.held, SETTINGS.most_tried) for fold in folds]
+    return [
+        [(example, loose_start(fold.draft.shape, example.points, turn, rng)) for example in examples]
+        for fold, examples in zip(folds, tried, strict=True)
+    ]
+
+
+def _errors(shape: ShapeModel, example: Example, shapes: list[Array]) -> Array:
+    """The mean error of each of some shapes, as a share of the object's size, and at most 1."""
+    gaps = np.linalg.norm(np.array(shapes) - example.points, axis=2)[:, example.known]
+    return np.asarray(np.fmin(gaps.mean(1) / shape.size(example.points), 1))
+
+
 def _loss(cases: list[list[tuple[Example, Array]]], fitters: Sequence[Fitter]) -> tuple[float, float]:
     """How many times the starts' mean error the fits' is, if that is over 1; and the fits' mean capped error."""
-    errors = []
-    for fitter, own in zip(fitters, cases, strict=True):
-        for example, start in own:
-            ends = np.array([start, refine(fitter, example.pyramid, start).points])
-            gaps = np.linalg.norm(ends - example.points, axis=2)[:, example.known]
-            errors.append(np.fmin(gaps.mean(1) / fitter.shape.size(example.points), 1))
+    errors = [
+        _errors(fitter.shape, example, [start, refine(fitter, example.pyramid, start).points])
+        for fitter, own in zip(fitters, cases, strict=True)
+        for example, start in own
+    ]
     before, after = np.transpose(errors)
     return max(float(after.mean() / before.mean()), 1.0), float(np.fmin(after, SETTINGS.error_cap).mean())

@@ -16,13 +16,18 @@ class Steps:
     def __init__(self, progress: Progress | None, jobs: int) -> None:
         self.jobs, self._progress, self._stopped = jobs, progress, False
         self._done: dict[object, float] = {}
-        self._lock = threading.Lock()
+        self._lock, self._scale = threading.Lock(), 1.0
 
     def begin(self, what: str, weight: float) -> Callable[[float], None]:
         """Announce a step that is this share of the whole. Call the result with the share of the step that is done."""
-        report = partial(self._report, object(), what, weight)
+        report = partial(self._report, object(), what, weight * self._scale)
         report(0.0)
         return report
+
+    def make_room(self, weight: float) -> None:
+        """Fit further steps of this weight into what is left."""
+        left = max(1 - sum(self._done.values()), 0.01)
+        self._scale *= left / (left + weight * self._scale)
 
     def finish(self) -> None:
         """Announce the end."""

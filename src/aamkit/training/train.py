@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from aamkit.appearance.combined import train_combined
 from aamkit.appearance.example import Example
-from aamkit.appearance.model import AppearanceModel, Texture, train_appearance
+from aamkit.appearance.model import Texture, train_appearance
 from aamkit.core.errors import AamkitWarning, OptionError
 from aamkit.core.labels import Labels
 from aamkit.core.summary import Summary
@@ -37,6 +37,7 @@ from aamkit.training.progress import Steps
 from aamkit.training.suspects import suspects
 from aamkit.training.trials import Trial, Trials, run_trials
 from aamkit.training.uncertainty import for_final, learn_likelihood, learn_radii
+from aamkit.training.widening import widened
 
 # The columns of the shape prior's basis. Dense outlines get twice as many.
 RANKS: dict[Preset, int] = {"fast": 32, "default": 64, "accurate": 96}
@@ -45,7 +46,7 @@ DRAFT_EFFORT = 0.25
 # An earlier model's calibration suits a new one whose mean shape is this near, as a share of the size.
 SAME_MEAN = 0.05
 
-Parts: TypeAlias = tuple[AppearanceModel, AnyFitter]
+Parts: TypeAlias = tuple[TrainingSet, AnyFitter]
 
 
 def train(
@@ -150,6 +151,7 @@ class _Trainer:
             Fold(self.model(parts, finder), [example for example in examples if mask[example.index]], some)
             for parts, mask, some in zip(drafts, held, seen, strict=True)
         ]
+        folds = widened(folds, [training for training, _ in drafts], self.options, self.steps)
         folds = tune(folds, self.turn, seed, self.steps.jobs)
         tasks = partial(self.final, folds[0].draft.fitter), partial(self.calibrate, folds)
         parts, (trials, verifier) = self.steps.together(tasks)
@@ -225,13 +227,12 @@ class _Trainer:
         return TrainingSet(examples, shape, appearance, edges, self.turn, recipe.preset, recipe.seed, progress=report)
 
     def fitter(self, training: TrainingSet) -> Parts:
-        """The appearance model of a training set, and the fitter trained on it."""
-        method = self.recipe.method
-        return training.appearance, METHODS[method].train(training, method_options(method, self.recipe.options))
+        """A training set, and the fitter trained on it."""
+        return training, METHODS[self.recipe.method].train(training, self.options)
 
     def model(self, parts: Parts, finder: Finder) -> Model:
         """A model that is not yet calibrated."""
-        data, recipe, (appearance, fitter) = self.data, self.recipe, parts
+        data, recipe, appearance, fitter = self.data, self.recipe, parts[0].appearance, parts[1]
         summary = Summary(
             len(data.examples),
             symmetric=data.partners is not None,
@@ -273,6 +274,10 @@ class _Trainer:
         examples = self.data.doubled(self.data.examples)
         solid = train_structure(np.where([e.known[:, None] for e in examples], self.data.shapes(examples), np.nan))
         return solid.flipped() if self.recipe.flip_depth else solid
+
+    @property
+    def options(self) -> object:
+        return method_options(self.recipe.method, self.recipe.options)
 
     @property
     def rotation(self) -> float:

@@ -10,12 +10,13 @@ import numpy as np
 from aamkit.core.checks import require, require_indices
 from aamkit.core.component import component
 from aamkit.fitters.cascade.stages import Coarse, ExpertRun, Experts
+from aamkit.fitters.cascade.wide import WideSearch
 from aamkit.fitters.loop import POSED, Runnable, needed
 from aamkit.shape.model import ShapeModel
 
 # A stage of experts comes in from this many of its steps away.
 REACH = 2.75
-STIFFNESSES = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
+STIFFNESSES = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
 
 
 @component("cascade")
@@ -28,16 +29,20 @@ class Cascade:
         coarse: Bring a loose start near.
         experts: Place each landmark.
         stiffness: How many times less the votes count than they claim.
+        wide: Looks for loose landmarks before the experts do.
     """
 
     shape: ShapeModel
     coarse: Coarse
     experts: Experts
     stiffness: float
+    wide: WideSearch | None = None
 
     def __post_init__(self) -> None:
         require(self.coarse.moves.shape[1] == self.shape.mean.size, "the cascade's stages do not suit its shape")
         require_indices("the experts' landmarks", self.experts.sites, len(self.shape.mean))
+        if self.wide:
+            self.wide.require_landmarks(len(self.shape.mean))
         require(self.stiffness > 0, "the cascade's stiffness is not positive")
 
     @property
@@ -47,7 +52,8 @@ class Cascade:
     @cached_property
     def _stages(self) -> list[Runnable]:
         reaches = np.minimum(REACH * self.experts.steps, 0.9 * POSED).tolist()
-        return [self.coarse, *(ExpertRun(self.experts, k, k + 1, r, self.stiffness) for k, r in enumerate(reaches))]
+        runs = [ExpertRun(self.experts, k, k + 1, reach, self.stiffness) for k, reach in enumerate(reaches)]
+        return [self.coarse, *([self.wide] if self.wide else []), *runs]
 
     def stages(self, spread: float, fused: bool) -> Sequence[Runnable]:
         """See `Schedule`."""
@@ -58,6 +64,8 @@ class Cascade:
         return stages
 
     def variants(self) -> Iterator[Iterator[Self]]:
+        if self.wide:
+            yield (replace(self, wide=wide) for wide in (None, self.wide))
         yield (replace(self, stiffness=stiffness) for stiffness in STIFFNESSES)
         # Blurred images and rough labels have nothing to teach the finest stages.
         count = len(self.experts.steps)

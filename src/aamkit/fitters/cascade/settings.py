@@ -113,16 +113,63 @@ class ExpertSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class WideSettings:
+    """What the wide search's network is, and how it is trained.
+
+    Attributes:
+        headroom: It is tried if held-out fits from loose boxes are this many times as far off as those from the truth.
+        cells: In the region that it looks at.
+        margin: How far that reaches beyond the labelled places.
+        dilations: Of its layers.
+        crops: How many it learns from,
+        batch: so many at a time.
+        rate: Adam's highest.
+        decay: Of the weights.
+        spread: The deviation of the Gaussian that it is taught, in cells.
+        shift: The deviation of a crop from the true pose, in place,
+        scale: in the logarithm of its scale,
+        turn: and in angle, in radians.
+        stretch: The deviation of its stretch and its shear.
+        bend: That of its smooth deformation,
+        bend_length: which varies over this distance.
+        light: That of the logarithm of its brightness.
+        blurred: The share of crops that have half the resolution.
+        covered: The share in which one part is pasted over another.
+    """
+
+    headroom: float = 1.2
+    cells: int = 1600
+    margin: float = 0.1
+    dilations: tuple[int, ...] = (1, 2, 4, 8, 1)
+    crops: int = 5000
+    batch: int = 2
+    rate: float = 0.006
+    decay: float = 0.3
+    spread: float = 0.7
+    shift: float = 0.04
+    scale: float = 0.1
+    turn: float = 0.15
+    stretch: float = 0.07
+    bend: float = 0.05
+    bend_length: float = 0.25
+    light: float = 0.4
+    blurred: float = 0.15
+    covered: float = 0.3
+
+
+@dataclass(frozen=True, kw_only=True)
 class CascadeSettings:
-    """One preset."""
+    """One preset. Without settings for it, there is no wide search."""
 
     coarse: CoarseSettings = CoarseSettings()
+    wide: WideSettings | None = WideSettings()
     experts: ExpertSettings = ExpertSettings()
 
 
 PRESETS: dict[Preset, CascadeSettings] = {
     "fast": CascadeSettings(
         coarse=CoarseSettings(steps=(1 / 20, 1 / 28, 1 / 40), starts=2000),
+        wide=None,
         experts=ExpertSettings(
             stages=4,
             first_step=1 / 50,

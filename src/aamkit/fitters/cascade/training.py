@@ -1,6 +1,6 @@
 """The presets of the cascade, and training one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,8 +9,11 @@ from aamkit.core.types import Array
 from aamkit.fitters.cascade.coarse import train_coarse
 from aamkit.fitters.cascade.experts import train_experts
 from aamkit.fitters.cascade.fitter import Cascade
-from aamkit.fitters.cascade.settings import CascadeSettings, ExpertSettings, settings_for
-from aamkit.fitters.protocol import TrainingSet
+from aamkit.fitters.cascade.network import train_network
+from aamkit.fitters.cascade.settings import CascadeSettings, ExpertSettings, WideSettings, settings_for
+from aamkit.fitters.cascade.wide import WideSearch
+from aamkit.fitters.protocol import Preset, TrainingSet
+from aamkit.kernels.convolution import CHANNELS
 from aamkit.kernels.pyramid import GAIN_Y
 from aamkit.shape.model import POSE_DEVIATION, ShapeModel, pose_columns
 
@@ -29,11 +32,17 @@ class CascadeOptions:
         if not isinstance(self.settings, CascadeSettings | None):
             raise OptionError(f"settings cannot be {self.settings!r}: give a CascadeSettings")
 
+    def settings_for(self, preset: Preset, shape: ShapeModel) -> CascadeSettings:
+        """These settings, or else the preset's."""
+        return self.settings or settings_for(preset, len(shape.mean))
+
 
 # For sets too small to hold images out.
 UNTUNED_STIFFNESS = 4.0
 # In choosing which landmarks get experts, an expert is taken to place its point to this share of the object's size.
 VOTE_DEVIATION = 0.01
+# About this share of the training goes on the wide search, where there is one.
+WIDE_SHARE = 0.75
 
 
 def telling_landmarks(shape: ShapeModel, count: int) -> Array:
@@ -63,12 +72,22 @@ def _expert_steps(training: TrainingSet, settings: ExpertSettings) -> Array:
     return np.geomspace(max(settings.first_step, 3 * finest), finest, settings.stages)
 
 
+def train_wide(training: TrainingSet, settings: WideSettings, draft: WideSearch | None = None) -> WideSearch:
+    """A wide search for the landmarks that say most about the rest. It goes on from a draft's, if there is one."""
+    sites = draft.sites if draft else telling_landmarks(training.shape, CHANNELS)
+    return WideSearch(train_network(training, settings, sites, draft.network if draft else None), sites)
+
+
 def train_cascade(training: TrainingSet, options: CascadeOptions) -> Cascade:
-    """Train the stages of a preset."""
-    settings = options.settings or settings_for(training.preset, len(training.shape.mean))
-    own = settings.experts
+    """Train the stages of a preset. There is a wide search if the tuned draft has one."""
+    settings = options.settings_for(training.preset, training.shape)
+    tuned, own, wide = training.tuned if isinstance(training.tuned, Cascade) else None, settings.experts, None
+    if tuned and tuned.wide and settings.wide:
+        report = training.progress
+        first = replace(training, progress=lambda done: report(WIDE_SHARE * done))
+        training = replace(training, progress=lambda done: report(WIDE_SHARE + (1 - WIDE_SHARE) * done))
+        wide = train_wide(first, settings.wide, tuned.wide)
     coarse = train_coarse(training, settings.coarse)
     sites = telling_landmarks(training.shape, own.landmarks)
     experts = train_experts(training, own, sites, _expert_steps(training, own))
-    stiffness = training.tuned.stiffness if isinstance(training.tuned, Cascade) else UNTUNED_STIFFNESS
-    return Cascade(training.shape, coarse, experts, stiffness)
+    return Cascade(training.shape, coarse, experts, tuned.stiffness if tuned else UNTUNED_STIFFNESS, wide)
