@@ -86,7 +86,7 @@ def train(
         if len(labels) < len(records):
             echo(f"{len(labels):,} of {counted(len(records), 'record')} have points; the others are left out.")
         if preview:
-            aamkit.write_image(preview, aamkit.contact_sheet(labels := as_images_show(labels)))
+            aamkit.write_image(preview, aamkit.contact_sheet(labels := as_images_show(labels)), overlay=True)
             echo(f"Wrote {preview}. If the points miss their objects there, the labels were misread.")
         if not output:
             return

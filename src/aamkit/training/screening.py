@@ -10,6 +10,7 @@ from aamkit.core.fit import REFLECT
 from aamkit.core.summary import Mistake, Suspect
 from aamkit.core.types import Array
 from aamkit.shape.procrustes import align, as_points, bounding_box
+from aamkit.shape.symmetry import misfit
 from aamkit.training.templates import Templates
 
 
@@ -27,6 +28,8 @@ class ScreeningSettings:
         least_move: How far it must move the typical point, as a share of the object's size.
         reach: Shifts are tried up to this share of the size,
         stride: at this spacing.
+        reordered: A label is also wrong if another order of its points leaves this share of its distance from the mean
+            shape, and suits the image better. On a dense outline, a step along it hardly shows in the image alone.
         scrambled: With no such correction, a label is wrong if its typical point is this many times farther from the
             mean shape than in nine labels of ten.
     """
@@ -40,6 +43,7 @@ class ScreeningSettings:
     least_move: float = 0.06
     reach: float = 0.45
     stride: float = 0.045
+    reordered: float = 0.75
     scrambled: float = 4.0
 
 
@@ -66,8 +70,8 @@ def wrong_labels(
     least = usual - max(SETTINGS.deviations * deviation, SETTINGS.shortfall * usual)
     misfits = np.minimum(*(_typical_gap(align(shapes * side, templates.mean), templates.mean) for side in (1, REFLECT)))
     scrambled = misfits > max(SETTINGS.scrambled * np.quantile(misfits, 0.9, method="lower"), SETTINGS.least_move)
-    wrong = []
-    for i in np.flatnonzero(templates.likeness < least).tolist():
+    wrong = list(_out_of_order(templates, shapes, scene_of))
+    for i in np.setdiff1d(np.flatnonzero(templates.likeness < least), [each.index for each in wrong]).tolist():
         points, scene, size = shapes[i], scene_of(i), max(bounding_box(shapes[i])[2:])
         if (own := templates.score(i, scene, points[None])[0]) >= least:
             continue
@@ -85,7 +89,19 @@ def wrong_labels(
             wrong.append(Suspect(i, _placed(points), mistakes[best], move))
         elif scrambled[i]:
             wrong.append(Suspect(i, _placed(points), "order", float(misfits[i] * size)))
-    return wrong
+    return sorted(wrong, key=lambda suspect: suspect.index)
+
+
+def _out_of_order(templates: Templates, shapes: Array, scene_of: Callable[[int], Pyramid]) -> Iterator[Suspect]:
+    """The labels whose shape is unusual until their points are taken backwards, or one step on or back."""
+    orders = np.stack([shapes, shapes[:, ::-1], np.roll(shapes, 1, 1), np.roll(shapes, -1, 1)], 1)
+    misfits = np.fmin(*(misfit(orders * side, templates.mean) for side in (1, REFLECT)))
+    usual = np.maximum(misfits.min(1), np.quantile(misfits[:, 0], 0.75))
+    for i in np.flatnonzero(usual < SETTINGS.reordered * misfits[:, 0]).tolist():
+        both = orders[i, [0, misfits[i].argmin()]]
+        own, corrected = templates.score(i, scene_of(i), both)
+        if corrected > own:
+            yield Suspect(i, _placed(shapes[i]), "order", float(_typical_gap(*both)))
 
 
 def _corrections(shapes: Array, index: int, image_size: Array, size: float) -> Iterator[tuple[Mistake, Array]]:
