@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+import pytest
 
 import aamkit
 from aamkit import Labels
@@ -56,3 +57,19 @@ def test_the_likelihood_is_the_share_of_points_that_are_right(model):
     said, right = np.ravel(said), np.ravel(right)
     assert 1 - right.mean() > 0.1 and right[said > 0.9].mean() > 0.99 and right[said < 0.1].mean() < 0.15
     assert abs(said.mean() - right.mean()) < 0.06
+
+
+def test_a_model_of_two_labels_ranks_its_points(drawn):
+    with pytest.warns(aamkit.AamkitWarning, match="too few"):
+        model = aamkit.train(drawn(2), preset="fast")
+    tests = without_dot(drawn(4, seed=1), 1, range(4))
+    said = np.array([model.fit(label.image, start=label.points).likelihood for label in tests])
+    assert (said.argmin(1) == 1).all() and np.median(said) > 0.9
+
+
+def test_points_that_the_wide_search_does_not_look_for_get_a_likelihood(model, new_heads):
+    pyramid, support = model.pyramid(new_heads[0].image), np.full(len(model.names), np.nan)
+    estimate, support[:2] = model.refine(pyramid, new_heads[0].points), (0.9, 0.01)
+    plain, said = (model.describe(pyramid, each) for each in (estimate, estimate._replace(support=support)))
+    growth = said.radius / plain.radius
+    assert growth[0] < growth[2] < growth[1] and np.isfinite(said.likelihood).all()

@@ -43,7 +43,7 @@ class Radii:
         powers: For each of the point's first K doubts, and then for the fit's signs `cost` and `unlike`.
         usual: (K, L) the highest doubts that held-out images show. Beyond them, as for a hidden or erased point, a
             radius grows in proportion.
-        least: The smallest radius.
+        least: The smallest radius that a fit reports.
     """
 
     gains: Array
@@ -59,13 +59,15 @@ class Radii:
 
     @classmethod
     def cautious(cls, count: int) -> Self:
-        """Without calibration: three of the posterior's deviations, and at least 6 % of the size."""
-        return cls(np.full(count, 3.0), np.array([1.0, 0.0, 0.0]), np.zeros((1, count)), 0.06)
+        """Without calibration: the rule that held on ten real sets with one to five labels, and at least 6 %."""
+        powers = {"deviation": 0.73, "residual": 0.18, "blankness": 0.26, "vote_gap": 0.21}
+        every = np.array([*(powers.get(name, 0.0) for name in DOUBTS), 0.0, 1.0])
+        return cls(np.full(count, 5.8), every, np.full((len(DOUBTS), count), 100.0), 0.06)
 
     def of(self, doubts: Array, cost: float, unlike: float, least: float = 0.0) -> Array:
-        """The (L,) radii of a fit, each at least `least`."""
+        """The (L,) radii of a fit, with this `least` in place of the rule's own."""
         scale = math.exp(min(self.powers.item(-2) * cost + self.powers.item(-1) * unlike, 100))
-        return kernels.radii(doubts, self.powers, self.usual, self.gains, scale, max(self.least, least))
+        return kernels.radii(doubts, self.powers, self.usual, self.gains, scale, least)
 
 
 @component("presence")

@@ -33,6 +33,7 @@ class VerifierSettings:
         even_score: Without calibration the finder's score decides, as it alone has a known scale. The odds are even at
             this score,
         score_slope: and a whole unit of it adds these log odds.
+        right_odds: The `even` and the `slope` of the likelihood, without calibration.
     """
 
     decisive: float = 3.0
@@ -40,6 +41,7 @@ class VerifierSettings:
     around: int = 2
     even_score: float = 0.35
     score_slope: float = 4.0
+    right_odds: tuple[float, float] = (2.4, 2.3)
 
 
 SETTINGS = VerifierSettings()
@@ -137,7 +139,8 @@ class Verifier:
         """A verifier that needs no held-out images. It is never very sure, and its radii are wide."""
         unknown, slope = (0.0,) * len(Signs._fields), SETTINGS.score_slope
         closer = Logistic(slope * (1 - SETTINGS.even_score), unknown + CloserSigns(slope, 0.0))
-        return cls(finder, None, Logistic(0.0, unknown), closer, Radii.cautious(len(finder.window.outline)))
+        radii = Radii.cautious(len(finder.window.outline))
+        return cls(finder, None, Logistic(0.0, unknown), closer, radii, Likelihood(*SETTINGS.right_odds))
 
     @property
     def calibrated(self) -> bool:
@@ -165,6 +168,7 @@ class Verifier:
         least = WRONG_RADIUS * max(1 - 2 * confidence, 0) ** 2
         radius = self.radii.of(doubts, signs.cost, signs.unlike, least)
         chance = self.likelihood.of(radius, doubts, shape, pyramid, points) if self.likelihood else None
+        radius = np.maximum(radius, self.radii.least) if self.radii.least else radius
         return Verdict(confidence, odds > 0, size * radius, likelihood_from(radius) if chance is None else chance)
 
     def look_closer(

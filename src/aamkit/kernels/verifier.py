@@ -33,14 +33,14 @@ def point_doubts(
         precision: (L, 2, 2) and how sure it is.
         votes: (L, 2) the last stage's, or none,
         claims: (L, 2, 2) and their precision. A point without a vote gets the mean doubts of the others.
-        support: (L,) the wide search's probabilities, or none.
+        support: (L,) the wide search's probabilities, or none. A point with NaN gets the mean doubt of the others.
         size: Of the object.
         trust: (L,) the weight of each point in `spread`, or none.
         out: (8, L). Its row 3 holds each point's squared distance from its mean.
     """
     count = min(out.shape[1], len(points), len(precision))
     voted = np.zeros(count, np.bool_)
-    weighted = weight = vagueness = gaps = voters = 0.0
+    weighted = weight = vagueness = gaps = voters = unsupported = sought = 0.0
     for i in range(count):
         xx, xy, yy = precision[i, 0, 0], precision[i, 0, 1], precision[i, 1, 1]
         spread = _held(np.sqrt((xx + yy) / (xx * yy - xy * xy)) / size)
@@ -48,6 +48,8 @@ def point_doubts(
         out[0, i], weighted, weight = np.log(spread), weighted + share * spread, weight + share
         out[3, i] = np.log(out[3, i] + NEAR_MEAN**2) / 2
         out[6, i] = -np.log(support[i] + LEAST_SUPPORT) if i < len(support) else 0.0
+        if not np.isnan(out[6, i]):
+            unsupported, sought = unsupported + out[6, i], sought + 1
         if i < min(len(votes), len(claims)) and claims[i, 0, 0] + claims[i, 1, 1] > 0:
             xx, xy, yy = claims[i, 0, 0], claims[i, 0, 1], claims[i, 1, 1]
             out[4, i] = np.log(_held(1 / (size * np.sqrt(np.sqrt(xx * yy - xy * xy + ROUNDING * (xx + yy) ** 2)))))
@@ -57,6 +59,8 @@ def point_doubts(
     overall = float(np.log(weighted / weight))
     for i in range(count):
         out[7, i] = overall
+        if np.isnan(out[6, i]):
+            out[6, i] = unsupported / max(sought, 1.0)
         if not voted[i]:
             out[4, i], out[5, i] = vagueness / max(voters, 1.0), gaps / max(voters, 1.0)
     return overall
