@@ -244,7 +244,7 @@ class Model:
 
     @cached_property
     def _box_starts(self) -> BoxStarts:
-        return BoxStarts(self.shape, self.finder, self.rotation, self.mirror)
+        return BoxStarts(self.fitter, self.finder, self.rotation, self.mirror)
 
     @cached_property
     def _own_cues(self) -> tuple[Stage, ...]:
@@ -275,7 +275,8 @@ class Model:
         pyramid, fits = self.pyramid(image, box), []
         for starts in self._box_starts.rounds(pyramid, box, self.verifier.calibrated):
             fits += [self._fit_start(pyramid, start, steps, pinned) for start in starts]
-            best = max(fits, key=lambda fit: fit.confidence)
+            # Among fits that are all rejected, confidence says less than the order of their starts.
+            best = max(fits, key=lambda fit: fit.found * fit.confidence)
             if best.confidence >= SURE:
                 break
         return best
