@@ -28,11 +28,12 @@ class DeformationSettings:
         margin: How much of its surroundings is drawn.
         stretch: The deviation of a stretch or shear.
         parallax: The deviation of the shift of the object's middle against its rim, as when it turns.
+        relief: The deviation of the object's depth from that of a dome, as a share of it.
         bends: For each scale of smooth bending, the distance over which it is correlated and its deviation.
         shutting: The chance that a closed outline is narrowed.
         opening: The chance that it is widened.
         widest: The most by which it is widened, as a share of its length.
-        twist: The deviation of the stretch and shear of an outline, and of its shift as a share of its length.
+        twist: The deviation of the stretch and shear of an outline, for each unit of its length.
         slide: The deviation of the background's shift.
         shading: The deviation of the logarithm of patchy light.
     """
@@ -41,11 +42,12 @@ class DeformationSettings:
     margin: float = 0.45
     stretch: float = 0.04
     parallax: float = 0.06
+    relief: float = 0.25
     bends: tuple[tuple[float, float], ...] = ((0.25, 0.012), (0.09, 0.008))
     shutting: float = 0.4
     opening: float = 0.4
     widest: float = 0.7
-    twist: float = 0.09
+    twist: float = 0.35
     slide: float = 0.05
     shading: float = 0.12
 
@@ -116,7 +118,7 @@ def variant(
         first, last = (z[sides[0][[0, -1]]] - (side - 1) * (0.5 + 0.5j)) / size
         picture, z = _open_or_shut(picture, z, sides, rng, strength)
         own, (along, across, shift) = (grid - (first + last) / 2) / (last - first), as_complex(rng.normal(size=(3, 2)))
-        twist = SETTINGS.twist * (2 * along * own.real + across * own.imag + shift / 2)
+        twist = SETTINGS.twist * min(abs(last - first), 0.3) * (2 * along * own.real + across * own.imag + shift / 2)
         field += (last - first) * twist * np.exp(-(abs(own) ** 2))
 
     def noise(reach: float) -> Array:
@@ -126,8 +128,10 @@ def variant(
     def enlarged(field: Array) -> Array:
         return cv2.resize(as_points(field).astype(np.float32), (side, side), interpolation=cv2.INTER_CUBIC)
 
+    # The depth is a dome with random relief on it. A turn shifts each part by its depth.
+    depth = np.exp(-((abs(grid) / 0.38) ** 2)) * (1 + SETTINGS.relief * noise(0.08).real)
     skew, turn, slide = as_complex(rng.standard_normal((3, 2)))
-    field += SETTINGS.stretch * skew * grid.conj() + SETTINGS.parallax * turn * np.exp(-((abs(grid) / 0.38) ** 2))
+    field += SETTINGS.stretch * skew * grid.conj() + SETTINGS.parallax * turn * depth
     field = field + sum(deviation * noise(reach) for reach, deviation in SETTINGS.bends)
     back = enlarged(field * size * strength * rng.uniform(0.3, 1.3))
     moved = z

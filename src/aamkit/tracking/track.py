@@ -8,6 +8,7 @@ import numpy as np
 
 from aamkit.core.fit import REFLECT, Fit, Step
 from aamkit.core.types import Array
+from aamkit.fitters.cascade.fitter import Cascade
 from aamkit.fitters.loop import LOOSE, Estimate, Stage
 from aamkit.model import SURE, Model
 from aamkit.shape.model import Votes
@@ -121,6 +122,8 @@ class Track:
         self.memory: Memory | None = None
         self.last: Observation | None = None
         self._model, self._adapt, self._predict = model, adapt, predict
+        # The radii of a cascade that has seen little but this very object are a guess, and far too wide.
+        self._uses_template = model.verifier.calibrated or not isinstance(model.fitter, Cascade)
         self._filter: KalmanFilter | None = None
         self._trusted = _Sighting(-math.inf, 0.0, 0.0)
 
@@ -231,7 +234,7 @@ class Track:
         if has_limbs(self._model):
             estimate = refit_limbs(model, region.pyramid, start, cues, weights, last.fit.likelihood, steps)
         else:
-            if self._adapt and last.iterations:
+            if self._adapt and last.iterations and self._uses_template:
                 fitter = last.estimate.votes.precision, last.fit.radius
                 cues += filter(None, [memory.template.stage(region, start, spread < SETTINGS.near, *fitter)])
             estimate = model.refine(region.pyramid, start, cues, weights, spread=spread, steps=steps)
