@@ -1,5 +1,6 @@
 """What a tracker learns of its own object's looks, and how that takes part in a fit."""
 
+from collections import deque
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -52,7 +53,7 @@ class AdaptationSettings:
     radius: float = 0.025
     least_weight: float = 0.6
     most_weight: float = 6.0
-    mismatch: float = 0.04
+    mismatch: float = 0.05
     gap: float = 1.0
     prior_examples: int = 8
     further_modes: int = 8
@@ -65,14 +66,14 @@ SETTINGS = AdaptationSettings()
 class Template:
     """The object's own relief and mean shape, with a few modes of variation that incremental PCA learns.
 
-    It serves fitters that have no appearance basis of their own to update. The frames are also learned in the model's
-    texture, as modes that `adapted` adds to the trained ones.
+    It serves fitters that have no appearance basis of their own to update. The latest learned frames are also kept in
+    the model's texture, for the modes that `adapted` adds to the trained ones.
     """
 
     def __init__(self, model: Model, relief: Array, points: Array) -> None:
         self.model, self._updates, self._shapes = model, 0, 0
         self._basis, self._kept = Subspace.of(relief), np.empty(0)
-        self._extra = Subspace.of(np.zeros_like(model.appearance.mean))
+        self._textures: deque[Array] = deque(maxlen=round(1 / SETTINGS.rate))
         self._noise = np.full_like(relief, SETTINGS.noise)
         self._marks = model.appearance.warp.nearest(model.shape.mean)
         self._offset = np.zeros(len(points), complex)
@@ -123,21 +124,19 @@ class Template:
     def learn(self, region: Region, points: Array, relief: Array) -> None:
         """Add the patch under a good fit, by incremental PCA."""
         self._updates += 1
-        weight, appearance = max(1 / (self._updates + 1), SETTINGS.rate), self.model.appearance
-        self._basis = self._basis.updated(relief, weight, SETTINGS.modes)
+        self._basis = self._basis.updated(relief, max(1 / (self._updates + 1), SETTINGS.rate), SETTINGS.modes)
         self._kept = self._basis.variances / (self._basis.variances + SETTINGS.step.correlation * SETTINGS.noise)
-        unexplained = appearance.explain(appearance.sample(region.pyramid, points).texture)[1]
-        self._extra = self._extra.updated(unexplained, weight, SETTINGS.modes)
+        self._textures.append(self.model.appearance.sample(region.pyramid, points).texture)
 
     def adapted(self) -> Model:
         """The trained model, with what was learned as further modes of its appearance and of its fitter's."""
-        model, extra = self.model, self._extra
-        if not len(extra.modes):
-            return model
-        # The trained mean stays, so the object's offset from it has to lie in the span of the modes too.
-        moments = np.vstack([extra.mean, extra.modes * np.sqrt(extra.variances)[:, None]])
-        modes, variances = principal_axes(moments.astype(np.float32), SETTINGS.modes)
-        variances = variances * len(moments)
+        if not self._textures:
+            return self.model
+        # The trained mean stays, so the modes are taken about it, and span the object's offset from it too.
+        model = self.model
+        modes, variances = principal_axes(
+            np.array([model.appearance.explain(t)[1] for t in self._textures]), SETTINGS.modes
+        )
         fitter = model.fitter.extended(modes, variances) if hasattr(model.fitter, "extended") else model.fitter
         return replace(model, appearance=model.appearance.extended(modes, variances), fitter=fitter)
 

@@ -29,11 +29,13 @@ class MemorySettings:
         least_support: A fit with less is bad, though its outliers may all have been taken for an occluder.
         slight: What hides less than this share of the patch may be a changed background, or something now worn.
         slight_weight: The weight with which that is learned.
+        rest: After an update the template rests for so many frames, as the next ones show much the same.
     """
 
     least_support: float = 0.25
     slight: float = 0.08
     slight_weight: float = 0.2
+    rest: int = 2
 
 
 SETTINGS = MemorySettings()
@@ -80,6 +82,7 @@ class Memory:
         self._adapt, self._trained, patch = adapt, model, region.under(points)
         self.online, self.template = OnlineAppearance(patch.relief), Template(model, patch.relief, points)
         self.occlusion, self.surroundings = OcclusionDetector(model, patch, region.hues(patch)), Surroundings()
+        self._resting = 0
         self.aam = AdaptiveAam(model, model.fitter) if isinstance(model.fitter, AamFitter) else None
         if self.aam:
             self._aam_online = OnlineAppearance(self.aam.render(region, points, patch.inside)[0])
@@ -132,7 +135,9 @@ class Memory:
             novel = always or (clear and poor)
             return good, good and novel and bool(self._adapt)
 
-        good, updated = due(self.online, seen.relief, seen.relief.correlation < online.SETTINGS.explained)
+        poor = self._resting <= 0 and seen.relief.correlation < online.SETTINGS.explained
+        good, updated = due(self.online, seen.relief, poor)
+        self._resting = SETTINGS.rest if updated else self._resting - 1
         if good:
             self.occlusion.learn(patch, seen.hues, trust)
             self.template.learn_shape(seen.points, not clear)

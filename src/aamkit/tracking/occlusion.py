@@ -84,7 +84,7 @@ class OcclusionSettings:
     rim: float = 0.13
     limb: float = 0.025
     smallest: float = 0.02
-    fading: float = 0.9
+    fading: float = 0.95
     large: float = 0.2
     blank: float = 0.2
     detail: float = 0.15

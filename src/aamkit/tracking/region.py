@@ -9,6 +9,7 @@ from aamkit.appearance.warp import Warp
 from aamkit.core.fit import REFLECT
 from aamkit.core.types import Array
 from aamkit.kernels import online as kernels
+from aamkit.kernels.patch import blur
 from aamkit.model import Model
 from aamkit.shape.procrustes import bounding_box
 
@@ -59,6 +60,11 @@ class Region(NamedTuple):
         """The patch under (L, 2) points."""
         pyramid, warp = self.pyramid, self.warp
         return Patch(*kernels.relief(pyramid.pixels, pyramid.levels, warp.mesh, warp.grid, points, self.bounds))
+
+    def change(self, points: Array, before: Patch) -> float:
+        """The most by which the relief under (L, 2) points differs locally from an earlier one."""
+        squares = np.square(self.under(points).relief - before.relief)
+        return float(blur(self.warp.grid, squares)[: len(squares)].max()) ** 0.5
 
     def in_frame(self, points: Array) -> Array:
         """A copy of (..., 2) points in the frame's own coordinates."""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from aamkit.core.fit import REFLECT, Fit, Step
 from aamkit.core.types import Array
 from aamkit.fitters.cascade.fitter import Cascade
-from aamkit.fitters.loop import LOOSE, Estimate, Stage
+from aamkit.fitters.loop import LOOSE, Estimate, Stage, refine
 from aamkit.model import SURE, Model
 from aamkit.shape.model import Votes
 from aamkit.shape.procrustes import as_complex
@@ -28,9 +29,12 @@ class TrackSettings:
     Attributes:
         deviations: A fit looks as far as so many deviations of the prediction...
         least_spread: ...and at least this far.
+        change: It also looks this far for each unit by which the relief under the prediction has changed anywhere...
+        most_change: ...up to this. It looks this far if part is hidden. Otherwise it is where a cascade's template no longer matches well enough to vote.
         near: From no further than this, the template is aligned from the prediction.
-        outrun: A fit that moves a point by this share of how far it looked is made again, looking further.
+        outrun: A fit that moves the points this far on average is made again, as from a loose box.
         hidden_deviation: The prediction's vote for a hidden point has this deviation.
+        afresh: While part is hidden, one frame in so many is also fitted as if nothing were, as the mask may be wrong.
         sudden: If this much more of the object is hidden than a frame ago, it is fitted again with the new weights.
         gone: A likeness to the remembered object below which it is not there.
         plausible: One that bears out another sign.
@@ -46,11 +50,14 @@ class TrackSettings:
         hidden_likelihood: A hidden point keeps this share of its likelihood.
     """
 
-    deviations: float = 3.0
+    deviations: float = 1.2
     least_spread: float = 0.02
+    change: float = 0.09
+    most_change: float = 0.05
     near: float = 0.03
-    outrun: float = 0.75
-    hidden_deviation: float = 0.02
+    outrun: float = 0.04
+    hidden_deviation: float = 0.06
+    afresh: int = 4
     sudden: float = 0.2
     gone: float = 0.25
     plausible: float = 0.42
@@ -122,9 +129,8 @@ class Track:
         self.memory: Memory | None = None
         self.last: Observation | None = None
         self._model, self._adapt, self._predict = model, adapt, predict
-        # The radii of a cascade that has seen little but this very object are a guess, and far too wide.
-        self._uses_template = model.verifier.calibrated or not isinstance(model.fitter, Cascade)
         self._filter: KalmanFilter | None = None
+        self._hidden_frames = 0
         self._trusted = _Sighting(-math.inf, 0.0, 0.0)
 
     @property
@@ -163,6 +169,9 @@ class Track:
         # If that is poor, something may have come in front, or the motion has changed.
         if best.seen.visible < last.seen.visible - SETTINGS.sudden:
             best = self._better(best, self._fit(image, start, spread, best.seen))
+        self._hidden_frames = 0 if best.seen.hidden is None else self._hidden_frames + 1
+        if self._hidden_frames % SETTINGS.afresh == SETTINGS.afresh - 1:
+            best = self._better(best, self._fit(image, start, LOOSE, None))
         unlike = best.seen.relief.outliers > online.SETTINGS.most_outliers and best.fit.confidence < SURE
         if not best.possible or (unlike and best.seen.likeness < SETTINGS.recognised):
             best = self._better(best, self._fit(image, last.estimate.points, LOOSE, last.seen))
@@ -227,20 +236,29 @@ class Track:
         assert self.memory and self.last
         memory, last, model, steps = self.memory, self.last, self.memory.model, list[Step]()
         region, weights = Region.of(model, image, start, last.fit.mirrored), before.weights if before else None
+        moving = spread
+        if before and self._filter:
+            change = math.inf if weights else SETTINGS.change * region.change(start, before.patch)
+            spread = max(spread, min(change, SETTINGS.most_change))
         size, cues = model.shape.size(start), list[Stage | Votes]()
         if weights and self._filter and self.visible:
-            doubt = max(SETTINGS.hidden_deviation, spread) * size / np.sqrt(1.001 - weights.points)
+            doubt = max(SETTINGS.hidden_deviation, moving) * size / np.sqrt(1.001 - weights.points)
             cues.append(Votes.round(start, doubt))
+        # A cascade's experts need help only where they are hidden, or on slow changes that a template resolves better.
+        unaided = isinstance(model.fitter, Cascade) and not weights
+        run = partial(refine, model.fitter) if unaided else model.refine
         if has_limbs(self._model):
             estimate = refit_limbs(model, region.pyramid, start, cues, weights, last.fit.likelihood, steps)
         else:
-            if self._adapt and last.iterations and self._uses_template:
+            # The radii of a cascade that has seen little but this very object are a guess, and far too wide.
+            guessed = isinstance(model.fitter, Cascade) and not model.verifier.calibrated
+            if self._adapt and last.iterations and not guessed and not (unaided and spread >= SETTINGS.most_change):
                 fitter = last.estimate.votes.precision, last.fit.radius
-                cues += filter(None, [memory.template.stage(region, start, spread < SETTINGS.near, *fitter)])
-            estimate = model.refine(region.pyramid, start, cues, weights, spread=spread, steps=steps)
-            moved = abs(as_complex(estimate.points) - as_complex(start)).max() / size
-            if spread < LOOSE / 2 and moved > SETTINGS.outrun * spread:
-                estimate = model.refine(region.pyramid, estimate.points, cues, weights, spread=LOOSE / 2, steps=steps)
+                cues += filter(None, [memory.template.stage(region, start, moving < SETTINGS.near, *fitter)])
+            estimate = run(region.pyramid, start, cues, weights, spread=spread, steps=steps)
+            moved = abs(as_complex(estimate.points) - as_complex(start)).sum() / len(start) / size
+            if spread < LOOSE and moved > SETTINGS.outrun:
+                estimate = run(region.pyramid, estimate.points, cues, weights, steps=steps)
         seen = memory.compare(region, estimate.points, before)
         verdict = model.verifier.assess(model.shape, self._model.appearance, region.pyramid, estimate, seen.weights)
         points = region.in_frame(estimate.points)
@@ -260,7 +278,6 @@ class Track:
             points = self._filter.steady(points, estimate.precision, fit.radius, model.shape.size(points))
         else:
             self._filter = KalmanFilter(model.shape, points) if self._predict else None
-        points = model.shrinkage.undone(points) if model.shrinkage else points
         occluded = memory.occlusion.covered(seen.hidden)
         points, pose, points3d = placed(model, seen.region.in_frame(points), fit.mirrored, occluded)
         self.last, self.time, self.visible, self.lost = found, time, True, False
