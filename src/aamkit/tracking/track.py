@@ -30,7 +30,8 @@ class TrackSettings:
         deviations: A fit looks as far as so many deviations of the prediction...
         least_spread: ...and at least this far.
         change: It also looks this far for each unit by which the relief under the prediction has changed anywhere...
-        most_change: ...up to this. It looks this far if part is hidden. Otherwise it is where a cascade's template no longer matches well enough to vote.
+        most_change: ...up to this, and always this far if part is hidden. After so much change in the open, a
+            cascade does without the template.
         near: From no further than this, the template is aligned from the prediction.
         outrun: A fit that moves the points this far on average is made again, as from a loose box.
         hidden_deviation: The prediction's vote for a hidden point has this deviation.
@@ -247,7 +248,7 @@ class Track:
         # A cascade's experts need help only where they are hidden, or on slow changes that a template resolves better.
         unaided = isinstance(model.fitter, Cascade) and not weights
         run = partial(refine, model.fitter) if unaided else model.refine
-        if has_limbs(self._model):
+        if isinstance(model.fitter, Cascade) and has_limbs(self._model):
             estimate = refit_limbs(model, region.pyramid, start, cues, weights, last.fit.likelihood, steps)
         else:
             # The radii of a cascade that has seen little but this very object are a guess, and far too wide.
