@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,7 +13,7 @@ from harness import DATA, Rows, best_ms, cases, peer, trained
 import aamkit
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.evaluation.scores import Evaluation
-from aamkit.finding.search import BATCH, sizes_for
+from aamkit.finding.search import SETTINGS, sizes_for
 from aamkit.io.images import read_image, write_image
 from aamkit.io.video import read_frames
 from aamkit.workflows.table import without_unsure
@@ -58,7 +57,8 @@ def wild_faces() -> Rows:
     images, finder, proposed = [case.image for name in NO_FACES for case in cases(name)], model.finder, []
     for image in images:
         pyramid = Pyramid.of(image)
-        peaks = islice(finder.scan(pyramid, sizes_for(finder, *image.shape)), BATCH)
+        usual, smaller = sizes_for(finder, *image.shape)
+        peaks = finder.scan(pyramid, usual + smaller)[: SETTINGS.batch]
         proposed.append(len(finder.candidates(pyramid, peaks)))
     yield "images without faces: false finds before verification", np.mean(proposed), "an image"
     yield "images without faces: false finds after it", np.mean([len(model.find(x)) for x in images]), "an image"

@@ -1,10 +1,10 @@
 """The finder: where in an image the object may be, at what size and angle, and which way round."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,20 +12,17 @@ from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.checks import require, require_array
 from aamkit.core.component import component
 from aamkit.core.types import Array
-from aamkit.finding.window import Filter, Window
+from aamkit.finding.window import Window
 from aamkit.kernels import finder as kernels
+from aamkit.kernels.finder import SCORE, Bank
 from aamkit.kernels.pyramid import COLUMNS, ROWS
 
 # The ratio of one size that is searched to the next, and the degrees from one angle to the next.
 SIZE_STEP, ANGLE_STEP = 1.25, 24.0
 # The scores below which a place is dropped, after the scan and after it has been aligned.
 LEAST_ROUGH, LEAST_SCORE = 0.2, 0.25
-# How often a place is corrected before it is scored.
-ALIGNMENTS = 2
-# Places nearer than this share of their size, in position, size and angle together, are the same.
-SAME_PLACE = 0.25
-
-Complex: TypeAlias = Array | complex
+# A place is corrected twice, unless it has less than these shares of the score that it needs before each time.
+FLOORS, ALWAYS = np.array([0.35, 0.7]), np.full(2, -np.inf)
 
 
 class Place(NamedTuple):
@@ -81,52 +78,53 @@ class Finder:
         require(0 <= self.rotation <= 180 and self.least_size > 0 and self.least_share > 0, "the finder has no range")
 
     @cached_property
-    def filters(self) -> list[Filter]:
-        """The rough filter at each angle and on each side."""
+    def turns(self) -> Array:
+        """The angles that are searched, as complex numbers of length 1."""
         if self.rotation > 180 - ANGLE_STEP:
-            angles = np.arange(0, 360, ANGLE_STEP)
-        else:
-            steps = max(math.ceil(self.rotation / ANGLE_STEP - 0.6), 0)
-            angles = np.arange(-steps, steps + 1) * ANGLE_STEP
-        sides = (False, True) if self.mirror else (False,)
-        return [self.coarse.turned(self.rough[:-1], angle, side) for side in sides for angle in angles]
+            return np.exp(1j * np.radians(np.arange(0, 360, ANGLE_STEP)))
+        steps = max(math.ceil(self.rotation / ANGLE_STEP - 0.6), 0)
+        return np.exp(1j * np.radians(np.arange(-steps, steps + 1) * ANGLE_STEP))
 
-    def scan(self, pyramid: Pyramid, sizes: list[float]) -> Iterator[Place]:
-        """The places at which the rough filter peaks for objects of these sizes, best first."""
-        area, bias, rows = area_of(pyramid), float(self.rough[-1]), []
-        for size in sizes:
-            found = self.coarse.scan(pyramid, area, size, self.filters, LEAST_ROUGH - bias)
-            rows += [(peaks, size, view) for peaks, view in zip(found, self.filters, strict=True) if len(peaks)]
-        if not rows:
-            return
-        peaks = np.concatenate([row[0] for row in rows])
-        sources = np.repeat(np.arange(len(rows)), [len(row[0]) for row in rows])
-        for i in np.argsort(-peaks[:, 0]):
-            (score, x, y), (_, size, view) = peaks[i].tolist(), rows[sources[i]]
-            yield Place(score + bias, complex(-x if view.mirrored else x, y), size * view.turn, view.mirrored)
-
-    def align(self, pyramid: Pyramid, places: list[Place], rounds: int = ALIGNMENTS) -> list[Place]:
-        """Places moved onto what they show by so many corrections, and scored there."""
-        rows, window = np.array(places, complex).reshape(-1, 4), self.window
-        for mirrored in {place.mirrored for place in places}:
-            seen, side = pyramid.mirrored() if mirrored else pyramid, rows[:, 3] == mirrored
-            some = rows[side]
-            kernels.align(seen.pixels, seen.levels, window.layout, window.across, self._maps, rounds, some)
-            rows[side] = some
-        return [Place(score.real, middle, factor, bool(side)) for score, middle, factor, side in rows.tolist()]
+    @property
+    def hands(self) -> tuple[int, ...]:
+        """The factors of x on the sides that are searched."""
+        return (1, -1) if self.mirror else (1,)
 
     @cached_property
-    def _maps(self) -> Array:
-        return np.vstack([self.correction, self.exact])
+    def _bank(self) -> Bank:
+        return self.coarse.bank(self.rough[:-1], float(self.rough[-1]), self.turns, self.hands)
+
+    @cached_property
+    def _maps(self) -> tuple[Array, Array]:
+        maps = np.vstack([self.correction, self.exact])
+        return self.window.over_grid(maps[:, :-1]), maps[:, -1].astype(float)
+
+    def scan(self, pyramid: Pyramid, sizes: Sequence[float]) -> Array:
+        """The peaks of the rough filter for objects of these sizes, best first, as `aamkit.kernels.finder` has places."""
+        cells = self.coarse.across, self.coarse.samples, self.coarse.reach
+        peaks = kernels.scan(pyramid.pixels, pyramid.levels, np.array(sizes, float), *cells, self._bank, LEAST_ROUGH)
+        return best_first(peaks)
+
+    def aligned(self, pyramid: Pyramid, rows: Array, floors: Array = ALWAYS) -> Array:
+        """A copy of such rows, each corrected once for each of `floors` that its score is above, and scored there."""
+        rows = rows.copy()
+        kernels.align(pyramid.pixels, pyramid.levels, self.window.layout, *self._maps, floors, rows)
+        return rows
+
+    def align(self, pyramid: Pyramid, places: list[Place], rounds: int = len(ALWAYS)) -> list[Place]:
+        """Places moved onto what they show by so many corrections, and scored there."""
+        rows = np.array([(*place[:3], -1 if place.mirrored else 1) for place in places], complex).reshape(-1, 4)
+        return as_places(self.aligned(pyramid, rows, ALWAYS[:rounds]))
 
     def score(self, pyramid: Pyramid, middle: complex, factor: complex) -> float:
         """How much an aligned place looks like the object: about 1 if it is, and 0 for the background."""
-        return float(self.exact[:-1].dot(self.window.describe(pyramid, middle, factor))) + float(self.exact[-1])
+        return float(self.aligned(pyramid, np.array([(0j, middle, factor, 1)]), ALWAYS[:0]).item(SCORE).real)
 
-    def candidates(self, pyramid: Pyramid, peaks: Iterable[Place]) -> list[Place]:
-        """The distinct aligned places that are worth a fit, best first, out of some peaks of a scan."""
-        aligned = self.align(pyramid, distinct(list(peaks)))
-        return distinct(sorted((place for place in aligned if place.score > LEAST_SCORE), key=lambda p: -p.score))
+    def candidates(self, pyramid: Pyramid, peaks: Array, least: float = 0.0) -> list[Place]:
+        """The distinct aligned places that score over `least`, best first, out of some peaks of a scan."""
+        least = max(least, LEAST_SCORE)
+        rows = best_first(self.aligned(pyramid, kernels.distinct(peaks.copy()), FLOORS * least))
+        return [place for place in as_places(kernels.distinct(rows)) if place.score > least]
 
     def start(self, place: Place) -> Array:
         """The (L, 2) mean shape at a place, in the image's own coordinates."""
@@ -146,20 +144,11 @@ def sizes_between(least: float, most: float) -> list[float]:
     return [least * SIZE_STEP**k for k in reversed(range(count))]
 
 
-def same(middle: Complex, factor: Complex, other_middle: Complex, other: Complex) -> Array:
-    """Whether fits from two places on one side would end alike. The arguments broadcast."""
-    return np.asarray(np.abs(middle - other_middle) + np.abs(factor - other) / 2 < SAME_PLACE * np.abs(factor))
+def best_first(rows: Array) -> Array:
+    """Rows of places in order of their scores."""
+    return rows.take((-rows[:, SCORE].real).argsort(), 0)
 
 
-def distinct(places: list[Place]) -> list[Place]:
-    """The places that are not the same as an earlier one that is kept."""
-    if not places:
-        return []
-    _, middles, factors, sides = np.array(places).T
-    alike = same(middles, factors, middles[:, None], factors[:, None]) & (sides == sides[:, None])
-    kept, dropped = [], np.zeros(len(places), bool)
-    for i, place in enumerate(places):
-        if not dropped[i]:
-            kept.append(place)
-            dropped |= alike[i]
-    return kept
+def as_places(rows: Array) -> list[Place]:
+    """Rows of places as tuples."""
+    return [Place(score.real, middle, factor, hand.real < 0) for score, middle, factor, hand in rows.tolist()]

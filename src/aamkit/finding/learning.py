@@ -4,7 +4,6 @@ import cmath
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import NamedTuple
 
 import cv2
@@ -14,9 +13,10 @@ from aamkit.appearance.example import Example
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.types import Array, Box
 from aamkit.finding.clutter import clutter
-from aamkit.finding.finder import ANGLE_STEP, SIZE_STEP, Finder, Place, area_of, distinct, same, sizes_between
+from aamkit.finding.finder import ANGLE_STEP, SIZE_STEP, Finder, Place, area_of, as_places, best_first, sizes_between
 from aamkit.finding.window import Window
 from aamkit.fitters.protocol import Preset
+from aamkit.kernels.finder import distinct, same
 from aamkit.shape.model import ShapeModel
 from aamkit.shape.procrustes import as_complex, as_points
 
@@ -27,6 +27,7 @@ class FinderSettings:
 
     Attributes:
         coarse_cells: Across the object in the window that is slid, which costs their fourth power,
+        coarse_samples: with so many samples across each,
         fine_cells: and in the one that looks closer.
         least_windows: Drawn on the object, and on the background. Large sets get two for each example,
         most_windows: up to this many.
@@ -47,6 +48,7 @@ class FinderSettings:
     """
 
     coarse_cells: int = 8
+    coarse_samples: int = 3
     fine_cells: int = 12
     least_windows: int = 800
     most_windows: int = 2400
@@ -101,7 +103,8 @@ def train_finder(
         negatives: Regions that are not the object.
     """
     rng, effort = np.random.default_rng(seed), EFFORTS.get(preset, 1.0)
-    coarse, window = Window.round(shape.mean, SETTINGS.coarse_cells), Window.round(shape.mean, SETTINGS.fine_cells)
+    coarse = Window.round(shape.mean, SETTINGS.coarse_cells, SETTINGS.coarse_samples)
+    window = Window.round(shape.mean, SETTINGS.fine_cells)
     count = round(effort * min(max(2 * len(examples), SETTINGS.least_windows), SETTINGS.most_windows))
     examples = [examples[i] for i in rng.permutation(len(examples))[:count]]
     objects = [Spot(example.scene, *window.place_of(*shape.pose(example.points))) for example in examples]
@@ -150,11 +153,11 @@ def train_finder(
 
 def spots_in(finder: Finder, pyramid: Pyramid, box: Box) -> list[Spot]:
     """The two aligned places that a finder likes best for an object that fills a box, at any angle that it searches."""
-    middle, outline, places = complex(box[0] + box[2] / 2, box[1] + box[3] / 2), as_complex(finder.window.outline), []
-    for view in finder.filters:
-        size = math.hypot(*box[2:]) / math.hypot(*np.ptp(as_points(outline * view.turn), axis=0))
-        places.append(Place(0.0, -middle.conjugate() if view.mirrored else middle, size * view.turn, view.mirrored))
-    best = distinct(sorted(finder.align(pyramid, places), key=lambda place: -place.score))[:2]
+    x, y, outline, rows = box[0] + box[2] / 2, box[1] + box[3] / 2, as_complex(finder.window.outline), []
+    for turn in finder.turns:
+        size = math.hypot(*box[2:]) / math.hypot(*np.ptp(as_points(outline * turn), axis=0))
+        rows += [(0, complex(hand * x, y), size * turn, hand) for hand in finder.hands]
+    best = as_places(distinct(best_first(finder.aligned(pyramid, np.array(rows)))))[:2]
     return [Spot(pyramid.mirrored() if place.mirrored else pyramid, place.middle, place.factor) for place in best]
 
 
@@ -164,12 +167,8 @@ def false_places(finder: Finder, images: int, rng: np.random.Generator) -> Itera
     for _ in range(images):
         image = clutter(rng)
         pyramid = Pyramid.of(image)
-        yield (
-            image,
-            finder.candidates(
-                pyramid, islice(finder.scan(pyramid, sizes_between(*SETTINGS.clutter_sizes)), SETTINGS.clutter_peaks)
-            ),
-        )
+        peaks = finder.scan(pyramid, sizes_between(*SETTINGS.clutter_sizes))
+        yield image, finder.candidates(pyramid, peaks[: SETTINGS.clutter_peaks])
 
 
 class _Moments:
@@ -229,10 +228,8 @@ def _mine(finder: Finder, objects: list[Spot], drawn: list[Spot]) -> Iterator[tu
     for i, (scene, middle, factor) in enumerate(objects + drawn):
         first, last = area_of(scene)
         sizes = sizes_between(max(abs(factor) / 3, abs(last - first) / 12), abs(last - first))
-        for place in distinct(list(islice(finder.scan(scene, sizes), 2 * SETTINGS.mined_places)))[
-            : SETTINGS.mined_places
-        ]:
-            [moved] = finder.align(scene, [place])
+        peaks = distinct(finder.scan(scene, sizes)[: 2 * SETTINGS.mined_places])[: SETTINGS.mined_places]
+        for place, moved in zip(as_places(peaks), as_places(finder.aligned(scene, peaks)), strict=True):
             part = abs(moved.middle - middle) < 0.3 * abs(factor) and abs(moved.factor) < 0.6 * abs(factor)
             other = moved.score < likely and not same(middle, factor, moved.middle, moved.factor)
             if i >= len(objects) or part or other:

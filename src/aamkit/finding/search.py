@@ -1,9 +1,9 @@
 """Finding objects: the finder proposes places, the model fits and verifies each, and duplicates are dropped."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import count, islice
+from itertools import count
 from typing import Literal, TypeAlias
 
 import cv2
@@ -12,38 +12,77 @@ import numpy as np
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.fit import Fit
 from aamkit.core.types import Array
-from aamkit.finding.finder import Finder, Place, sizes_between
-from aamkit.kernels.finder import CELL
+from aamkit.finding.finder import SIZE_STEP, Finder, Place, best_first, sizes_between
+from aamkit.kernels.finder import outside, same
+from aamkit.shape.procrustes import bounding_box
 
-# No object is looked for below this size in pixels, unless training saw one, nor above this share of the image.
-SMALLEST, LARGEST_SHARE = 28.0, 1.3
-# Nor above this multiple of the image's shorter side.
-LARGEST_ACROSS = 8.0
-# Objects may be this share of the size of the smallest in training, and mostly are at least the second.
-SHRINKAGE, USUAL_SHRINKAGE = 0.55, 0.7
-# Objects are always looked for down to the first share of the image's longer side. Their size in training's pixels
-# takes the search down to the second at most, so that a large photograph stays cheap.
-USUAL_SHARE, LEAST_SHARE = 1 / 10, 1 / 40
-# The peaks of a scan are aligned this many at a time, in at least so many batches and then for as long as they hold
-# objects, up to the most.
-BATCH, LEAST_BATCHES, MOST_PEAKS = 24, 2, 20_000
-# How many fits in a row may fail before the rest of a batch is given up.
-PATIENCE = 4
-# A fit this confident ends a search for one object.
-SURE = 0.9
-# A rival's place scores at least this share of what the first sure one's did.
-RIVAL_SCORE = 0.65
-# An image has far more small places than large ones, and more of them fool the verifier. So an object smaller than any
-# in training needs further log odds: so many for each factor of e, up to the most.
-SMALL_DOUBT, MOST_DOUBT = 4.0, 2.0
-# Such a place also waits its turn, as if its score were lower by this for each unit of those log odds.
-SMALL_RANK = 0.2
-# The need fades as the finder's score rises from the first to the second: the finder does not mind low resolution.
-VAGUE, CLEAR = 0.6, 0.85
-# The log odds that a fit needs where the finder's score is no more than clutter gets by chance.
-CHANCE_DOUBT = 1.2
-# Two fits are of one object if this share of the smaller one's hull lies inside the other's.
-OVERLAP = 0.5
+
+@dataclass(frozen=True, kw_only=True)
+class RangeSettings:
+    """The sizes that are searched.
+
+    Attributes:
+        smallest: In pixels, unless training saw a smaller object.
+        largest_share: Of the image's longer side,
+        largest_across: and as a multiple of its shorter side.
+        shrinkage: Objects may be this share of the size of the smallest in training.
+        usual_share: They are always looked for down to this share of the image's longer side.
+        least_share: Their size in training's pixels takes the search down to this at most, so that a large photograph
+            stays cheap.
+    """
+
+    smallest: float = 28.0
+    largest_share: float = 1.3
+    largest_across: float = 8.0
+    shrinkage: float = 0.55
+    usual_share: float = 1 / 10
+    least_share: float = 1 / 40
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchSettings:
+    """Which places are fitted, and which fits are kept.
+
+    Attributes:
+        first_peaks: So many of a scan's best get a first try on their own,
+        first_score: in which a place is fitted only if it scores this.
+        batch: Peaks are then aligned this many at a time,
+        least_batches: in at least so many batches, and then for as long as they hold objects.
+        empty_batches: A search that has found nothing goes on for so many.
+        patience: How many fits in a row may fail before the rest of a batch is given up.
+        long_shots: Until something is found, a search fits so many places that score no more than clutter does.
+        further_score: After that, a place needs to score more, and at least this.
+        sure: A fit this confident ends a search for one object.
+        rival_score: A rival's place scores at least this share of what the first sure one's did.
+        small_doubt: An image has far more small places than large ones, and more of them fool the verifier. So an
+            object smaller than any in training needs further log odds: so many for each factor of e,
+        most_doubt: up to this.
+        small_rank: Such a place also waits its turn, as if its score were lower by this for each unit of those odds.
+        clear: The need fades as the finder's score rises over this range, as the finder does not mind low resolution.
+        chance_doubt: The log odds that a fit needs where the finder's score is no more than clutter gets.
+        overlap: Two fits are of one object if this share of the smaller one's hull lies inside the other's.
+    """
+
+    first_peaks: int = 6
+    first_score: float = 0.75
+    batch: int = 24
+    least_batches: int = 2
+    empty_batches: int = 3
+    patience: int = 4
+    long_shots: int = 2
+    further_score: float = 0.4
+    sure: float = 0.9
+    rival_score: float = 0.65
+    small_doubt: float = 4.0
+    most_doubt: float = 2.0
+    small_rank: float = 0.2
+    clear: tuple[float, float] = (0.6, 0.85)
+    chance_doubt: float = 1.2
+    overlap: float = 0.5
+
+
+RANGE, SETTINGS = RangeSettings(), SearchSettings()
+_AROUND = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
 
 FitFrom: TypeAlias = Callable[[Array, bool], Fit]
 Wanted: TypeAlias = Literal["one", "rivals", "all"]
@@ -59,63 +98,95 @@ def search(finder: Finder, image: Array, fit_from: FitFrom, wanted: Wanted) -> l
         fit_from: Fits and verifies from an (L, 2) start in the image, which may be of the mirror image.
         wanted: How long to go on.
     """
-    sizes = sizes_for(finder, *image.shape[:2])
-    if not sizes:
+    usual, smaller = sizes_for(finder, *image.shape[:2])
+    if not usual + smaller:
         return []
-    pyramid = Pyramid.of(image, step=sizes[-1] / (finder.window.across * CELL))
+    pyramid = Pyramid.of(image, step=min(usual + smaller) / (finder.window.across * finder.window.samples))
     hunt = _Hunt(finder, pyramid, fit_from, wanted)
-    every = wanted == "all"
-    # Small sizes take most of a scan's time, so the usual ones get a first try on their own.
-    least = USUAL_SHRINKAGE * max(finder.least_size, finder.least_share * max(image.shape[:2]))
-    usual = [size for size in sizes if size >= least]
-    if not every and len(usual) < len(sizes):
-        hunt.look_at(finder.scan(pyramid, usual))
-        if hunt.over:
-            return hunt.results()
-    peaks = islice(finder.scan(pyramid, sizes), MOST_PEAKS)
+    # Small sizes take most of a scan's time, so the usual ones come first.
+    peaks = finder.scan(pyramid, usual)
+    hunt.look_at(peaks[: SETTINGS.first_peaks], SETTINGS.first_score)
+    if wanted == "rivals" or (wanted == "one" and not hunt.over):
+        hunt.look_at(hunt.open(peaks)[: SETTINGS.batch], finder.chance)
+    if hunt.over:
+        return hunt.results()
+    peaks, closed = best_first(np.concatenate([peaks, finder.scan(pyramid, smaller)])), 0
     for batch in count(1):
-        more = hunt.look_at(peaks)
-        if (hunt.found and not every) or (not more and batch >= LEAST_BATCHES):
+        peaks, closed = hunt.open(peaks, closed), len(hunt.sure)
+        more, peaks = hunt.look_at(peaks[: SETTINGS.batch], 0.0), peaks[SETTINGS.batch :]
+        least = SETTINGS.least_batches if hunt.found else SETTINGS.empty_batches
+        if (hunt.found and wanted != "all") or (not more and batch >= least):
             break
     return hunt.results()
 
 
 @dataclass
 class _Hunt:
-    """The search of one image, and the fits that it has accepted, each with its hull."""
+    """The search of one image.
+
+    Attributes:
+        found: The fits that it has accepted, each with its hull.
+        sure: The hulls of those that were sure.
+        tried: The places that it has fitted.
+        bar: The score that a place needs by now.
+    """
 
     finder: Finder
     pyramid: Pyramid
     fit_from: FitFrom
     wanted: Wanted
     found: list[tuple[Fit, Array]] = field(default_factory=list)
+    sure: list[Array] = field(default_factory=list)
+    tried: list[Place] = field(default_factory=list)
+    bar: float = 0.0
 
     @property
     def over(self) -> bool:
         """Whether the one object that is wanted has been found for sure."""
-        return self.wanted != "all" and any(fit.confidence >= SURE for fit, _ in self.found)
+        return self.wanted != "all" and bool(self.sure)
 
-    def look_at(self, peaks: Iterator[Place]) -> bool:
-        """Align the next batch of peaks and fit the best. Gives whether a further object was found."""
+    def open(self, peaks: Array, first: int = 0) -> Array:
+        """The peaks that lie outside the sure fits, from the `first` of those on."""
+        for hull in self.sure[first:]:
+            peaks = peaks[outside(hull, peaks)]
+        return peaks
+
+    def look_at(self, peaks: Array, least: float) -> bool:
+        """Align some peaks, and fit the best of those that then score `least`. Gives whether that found an object."""
         finder, before, failures = self.finder, len(self.found), 0
-        places = finder.candidates(self.pyramid, islice(filter(self._is_open, peaks), BATCH))
-        places.sort(key=lambda place: SMALL_RANK * _doubt(finder, abs(place.factor)) - place.score)
-        least = -math.inf
-        for place in places:
-            if place.score > least and self._is_open(place):
-                fit, failures = self.fit_from(finder.start(place), place.mirrored), failures + 1
-                if fit.found and fit.confidence > _needed(finder, place, fit):
-                    self._add(fit)
-                    failures = 0
-                if failures == PATIENCE or (self.over and self.wanted == "one"):
-                    break
-                if self.over and least == -math.inf:
-                    least = RIVAL_SCORE * place.score
+        places = finder.candidates(self.pyramid, peaks, max(least, self.bar))
+        places.sort(key=lambda place: SETTINGS.small_rank * _doubt(finder, abs(place.factor)) - place.score)
+        for place in filter(self._is_worth_a_fit, places):
+            failures = 0 if self._fit(place) else failures + 1
+            if failures == SETTINGS.patience or (self.over and self.wanted == "one"):
+                break
         return len(self.found) > before
 
     def results(self) -> list[Fit]:
         """The accepted fits, the most confident first."""
         return sorted((fit for fit, _ in self.found), key=lambda fit: -fit.confidence)
+
+    def _is_worth_a_fit(self, place: Place) -> bool:
+        middle = -place.middle.real if place.mirrored else place.middle.real, place.middle.imag
+        return (
+            place.score > self.bar
+            and all(cv2.pointPolygonTest(hull, middle, False) < 0 for hull in self.sure)
+            and not any(same(*place[1:3], *old[1:3]) for old in self.tried if old.mirrored == place.mirrored)
+        )
+
+    def _fit(self, place: Place) -> bool:
+        """Fit at a place, and say whether that is an object."""
+        finder, fit = self.finder, self.fit_from(self.finder.start(place), place.mirrored)
+        self.tried.append(place)
+        accepted = fit.found and fit.confidence > _needed(finder, place, fit)
+        if accepted:
+            self._add(fit)
+            self.bar = max(self.bar, finder.chance, SETTINGS.further_score)
+        if sum(old.score < finder.chance for old in self.tried) >= SETTINGS.long_shots:
+            self.bar = max(self.bar, finder.chance)
+        if self.over:
+            self.bar = max(self.bar, SETTINGS.rival_score * place.score)
+        return accepted
 
     def _add(self, fit: Fit) -> None:
         """Keep a fit in place of those that it overlaps, unless one of them is more confident."""
@@ -123,39 +194,42 @@ class _Hunt:
         rivals = [other for other, its_hull in self.found if _overlap(hull, its_hull)]
         if all(fit.confidence > other.confidence for other in rivals):
             self.found = [entry for entry in self.found if entry[0] not in rivals] + [(fit, hull)]
-
-    def _is_open(self, place: Place) -> bool:
-        """Whether a place lies outside all sure fits."""
-        middle = -place.middle.real if place.mirrored else place.middle.real, place.middle.imag
-        return all(cv2.pointPolygonTest(hull, middle, False) < 0 for fit, hull in self.found if fit.confidence >= SURE)
+            self.sure += [hull] * (fit.confidence >= SETTINGS.sure)
 
 
-def sizes_for(finder: Finder, height: int, width: int) -> list[float]:
-    """The sizes at which to look for the object in an image, largest first."""
+def sizes_for(finder: Finder, height: int, width: int) -> tuple[list[float], list[float]]:
+    """The sizes at which to look for the object in an image: those from the smallest in training up, and the rest."""
     side = max(height, width)
-    by_pixels = max(SHRINKAGE * finder.least_size, LEAST_SHARE * side)
-    least = min(USUAL_SHARE * side, SHRINKAGE * finder.least_share * side, by_pixels)
-    least = max(least, min(SMALLEST, 0.8 * finder.least_size))
-    return sizes_between(least, min(LARGEST_SHARE * side, LARGEST_ACROSS * min(height, width)))
+    by_pixels = max(RANGE.shrinkage * finder.least_size, RANGE.least_share * side)
+    least = min(RANGE.usual_share * side, RANGE.shrinkage * finder.least_share * side, by_pixels)
+    least = max(least, min(RANGE.smallest, 0.8 * finder.least_size))
+    usual = max(finder.least_size, finder.least_share * side)
+    least = usual * SIZE_STEP ** round(math.log(least / usual, SIZE_STEP))
+    sizes = sizes_between(least, min(RANGE.largest_share * side, RANGE.largest_across * min(height, width)))
+    count = sum(size > 0.99 * usual for size in sizes)
+    return sizes[:count], sizes[count:]
 
 
 def _doubt(finder: Finder, size: float) -> float:
     """The log odds that a fit of this size needs."""
-    return min(SMALL_DOUBT * math.log(max(finder.least_size / (size + 1e-9), 1)), MOST_DOUBT)
+    return min(SETTINGS.small_doubt * math.log(max(finder.least_size / (size + 1e-9), 1)), SETTINGS.most_doubt)
 
 
 def _needed(finder: Finder, place: Place, fit: Fit) -> float:
     """The confidence that a fit from a place needs."""
-    size = math.sqrt(fit.points.var(0).sum() / finder.window.outline.var(0).sum())
-    odds = _doubt(finder, size) * float(np.interp(place.score, (VAGUE, CLEAR), (1, 0)))
-    return 1 / (1 + math.exp(-max(odds, CHANCE_DOUBT * (place.score < finder.chance))))
+    (vague, clear), odds = SETTINGS.clear, SETTINGS.chance_doubt * (place.score < finder.chance)
+    if place.score < clear:
+        size = math.sqrt(fit.points.var(0).sum() / finder.window.outline.var(0).sum())
+        odds = max(odds, _doubt(finder, size) * min((clear - place.score) / (clear - vague), 1))
+    return 1 / (1 + math.exp(-odds))
 
 
 def _hull(points: Array) -> Array:
-    """The convex hull, widened so that points in a line have an area too."""
-    margin = 0.05 * np.ptp(points, axis=0).max() * np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
-    return np.asarray(cv2.convexHull((points[:, None] + margin).reshape(-1, 2).astype(np.float32)))
+    """The (H, 2) convex hull, widened so that points in a line have an area too."""
+    margin = 0.05 * max(bounding_box(points)[2:]) * _AROUND
+    return cv2.convexHull((points[:, None] + margin).reshape(-1, 2).astype(np.float32)).reshape(-1, 2)
 
 
 def _overlap(a: Array, b: Array) -> bool:
-    return bool(cv2.intersectConvexConvex(a, b)[0] >= OVERLAP * min(cv2.contourArea(a), cv2.contourArea(b)))
+    least = SETTINGS.overlap * min(cv2.contourArea(a), cv2.contourArea(b))
+    return bool(cv2.intersectConvexConvex(a, b)[0] >= least)

@@ -1,10 +1,10 @@
 """The cells round an object that the finder looks at, and filters over them at any angle."""
 
-import cmath
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import cv2
 import numpy as np
@@ -13,22 +13,14 @@ from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.checks import require, require_array
 from aamkit.core.component import component
 from aamkit.core.types import Array
-from aamkit.kernels import finder as kernels
-from aamkit.kernels.finder import CHANNELS, HARMONICS
+from aamkit.kernels.cells import CELL, CHANNELS, HARMONICS, RIM, SLACK, describe
+from aamkit.kernels.dots import WORD
+from aamkit.kernels.finder import GAIN, GROUP, PACKING, ZERO, Bank, Layout
 from aamkit.shape.procrustes import as_complex, as_points, bounding_box
 
 # How far beyond the landmarks' hull the window reaches, as a share of the object's size.
 CONTEXT = 0.18
 MOST_ACROSS = 32
-
-
-class Filter(NamedTuple):
-    """Weights to slide over a grid, as `aamkit.kernels.finder.peaks` takes them, and the view they look for."""
-
-    taps: Array
-    weights: Array
-    turn: complex
-    mirrored: bool
 
 
 @component("window")
@@ -39,21 +31,23 @@ class Window:
     Attributes:
         outline: (L, 2) the mean shape, with the middle of its box at the origin.
         across: Cells across the object. Finer ones see more detail, but cope with less deformation.
+        samples: Across a cell.
     """
 
     outline: Array
     across: int
+    samples: int = CELL
 
     def __post_init__(self) -> None:
         require_array("the finder's outline", self.outline, float, None, 2)
         require(len(self.outline) and (abs(self.outline) <= 1).all(), "the finder's outline is not of size 1")
-        require(0 < self.across <= MOST_ACROSS, "the finder's window has no usable cells")
+        require(0 < self.across <= MOST_ACROSS and 1 < self.samples <= CELL, "the finder has no usable cells")
 
     @classmethod
-    def round(cls, mean: Array, across: int) -> Self:
+    def round(cls, mean: Array, across: int, samples: int = CELL) -> Self:
         """The window for an (L, 2) mean shape of size 1."""
         left, top, width, height = bounding_box(mean)
-        return cls(mean - (left + width / 2, top + height / 2), across)
+        return cls(mean - (left + width / 2, top + height / 2), across, samples)
 
     @cached_property
     def cells(self) -> Array:
@@ -68,12 +62,17 @@ class Window:
         return math.ceil(float(abs(self.cells).max()))
 
     @cached_property
-    def layout(self) -> tuple[complex, int, int, Array]:
-        """The corner, rows and columns of the least grid that describes it, and where its values lie in that."""
+    def layout(self) -> Layout:
+        """The least grid that describes it."""
         left, top, width, height = map(int, bounding_box(as_points(self.cells)))
-        corner, rows, columns = complex(left - 1, top - 1), height + 3, width + 3
+        return complex(left - RIM, top - RIM), height + 1 + 2 * RIM, width + 1 + 2 * RIM, self.samples, self.across
+
+    @cached_property
+    def _inside(self) -> Array:
+        """Where its values lie in that grid."""
+        corner, rows, columns, _, _ = self.layout
         inside = ((self.cells - corner).imag * columns + (self.cells - corner).real).astype(int)
-        return corner, rows, columns, (np.arange(CHANNELS)[:, None] * (rows * columns + kernels.SLACK) + inside).ravel()
+        return (np.arange(CHANNELS)[:, None] * (rows * columns + SLACK) + inside).ravel()
 
     @property
     def length(self) -> int:
@@ -82,9 +81,17 @@ class Window:
 
     def describe(self, pyramid: Pyramid, middle: complex, factor: complex) -> Array:
         """The float32 values of the window at a place."""
-        corner, rows, columns, inside = self.layout
-        step = factor / self.across
-        return _grid(pyramid, middle + step * corner, step, rows, columns).take(inside)
+        corner, rows, columns, side, across = self.layout
+        step = complex(factor / across)
+        grid = describe(pyramid.pixels, pyramid.levels, middle + step * corner, step, 1.0, rows, columns, side)
+        return grid.take(self._inside)
+
+    def over_grid(self, weights: Array) -> Array:
+        """(K, length) weights of its values, as float32 weights of its whole flat grid."""
+        _, rows, columns, _, _ = self.layout
+        spread = np.zeros((len(weights), CHANNELS * (rows * columns + SLACK)), np.float32)
+        spread[:, self._inside] = weights
+        return spread
 
     @cached_property
     def _centroid(self) -> complex:
@@ -98,34 +105,34 @@ class Window:
         """The (L, 2) mean shape at a place."""
         return as_points(middle + factor * as_complex(self.outline))
 
-    def turned(self, weights: Array, degrees: float, mirrored: bool) -> Filter:
-        """The filter that finds the object turned clockwise, and then perhaps mirrored, in an upright grid."""
-        turn = cmath.rect(1, math.radians(degrees))
-        planes = weights.reshape(CHANNELS, -1)
-        pairs = (planes[1::2] + 1j * planes[2::2]) * turn ** np.arange(1, HARMONICS + 1)[:, None]
-        cells, square = self.cells * turn, _square(self.reach)
-        if mirrored:
-            cells, pairs = -cells.conj(), pairs.conj() * (-1) ** np.arange(1, HARMONICS + 1)[:, None]
+    def turned(self, weights: Array, turn: complex, hand: int) -> Array:
+        """The square (CHANNELS, S, S) filter that finds the object turned, and with x times `hand`, in an upright grid."""
+        planes, orders = weights.reshape(CHANNELS, -1), np.arange(1, HARMONICS + 1)[:, None]
+        cells, pairs = self.cells * turn, (planes[1::2] + 1j * planes[2::2]) * turn**orders
+        if hand < 0:
+            cells, pairs = -cells.conj(), pairs.conj() * (-1) ** orders
         planes = np.vstack([planes[:1], np.stack([pairs.real, pairs.imag], 1).reshape(CHANNELS - 1, -1)])
-        square = square[abs(square[:, None] - cells).min(1) < 0.9]
-        gaps = as_points(cells[:, None] - square)
-        lanczos = (np.sinc(gaps) * np.sinc(gaps / 3) * (abs(gaps) < 3)).prod(-1)
-        spread = planes @ (lanczos / lanczos.sum(1, keepdims=True))
-        taps = np.broadcast_arrays(np.arange(CHANNELS)[:, None], square.imag + self.reach, square.real + self.reach)
-        table = np.stack(taps, -1).reshape(-1, 3).astype(np.int64)
-        return Filter(table, spread.astype(np.float32).ravel(), turn, mirrored)
+        x, y = as_points(cells).T[..., None] - np.arange(-self.reach, self.reach + 1)
+        across, down = (np.sinc(gaps) * np.sinc(gaps / 3) * (abs(gaps) < 3) for gaps in (x, y))
+        lanczos = down[:, :, None] * across[:, None] * ((y[:, :, None] ** 2 + x[:, None] ** 2).min(0) < 0.9**2)
+        return np.tensordot(planes / lanczos.sum((1, 2)), lanczos, 1)
 
-    def scan(
-        self, pyramid: Pyramid, area: tuple[complex, complex], size: float, filters: list[Filter], least: float
-    ) -> list[Array]:
-        """For each filter, rows of (score, x, y) where an object of this size has its middle between two corners."""
-        step, extent, side = size / self.across, area[1] - area[0], 2 * self.reach + 1
-        rows, columns = int(extent.imag / step) + side + 2, int(extent.real / step) + side + 2
-        corner = area[0] + (extent - step * complex(columns - 1, rows - 1)) / 2
-        grid = _grid(pyramid, corner, complex(step), rows, columns)
-        origin = (0, corner.real + step * self.reach, corner.imag + step * self.reach)
-        found = (kernels.peaks(grid, rows, columns, side, each.taps, each.weights, least) for each in filters)
-        return [peaks * (1, step, step) + origin if len(peaks) else peaks for peaks in found]
+    def bank(self, weights: Array, bias: float, turns: Array, hands: Sequence[int]) -> Bank:
+        """A filter at each of these turns on each side, in bytes. Neighbouring turns cover about the same cells."""
+        groups = [np.resize(some, GROUP) for some in np.array_split(turns, math.ceil(len(turns) / GROUP))]
+        views = [[(turn, hand) for turn in group] for hand in hands for group in groups]
+        taps, words, scales = [], [], []
+        for group in views:
+            filters = np.array([self.turned(weights, *view) for view in group])
+            unit = abs(filters).max() / np.iinfo(np.int8).max + 1e-12
+            packed = _packed(np.rint(filters / unit).astype(np.int8))
+            taps.append(np.argwhere(packed.any(-1)))
+            words.append(packed[packed.any(-1)])
+            sums = words[-1].view(np.int8).reshape(-1, GROUP, WORD).sum((0, 2))
+            scales.append([(unit / GAIN, bias - unit / GAIN * ZERO * amount) for amount in sums])
+        starts = np.cumsum([0, *map(len, taps)])
+        tables = np.ascontiguousarray(np.concatenate(taps)), np.concatenate(words)
+        return starts, *tables, np.array(scales, np.float32), np.array(views, complex)
 
 
 def _square(reach: int) -> Array:
@@ -133,6 +140,13 @@ def _square(reach: int) -> Array:
     return np.ravel(steps + 1j * steps[:, None])
 
 
-def _grid(pyramid: Pyramid, corner: complex, step: complex, rows: int, columns: int) -> Array:
-    where = corner.real, corner.imag, step.real, step.imag
-    return kernels.describe(pyramid.pixels, pyramid.levels, *where, rows, columns)
+def _packed(filters: Array) -> Array:
+    """Int8 (GROUP, CHANNELS, S, S) filters as the (planes, S, S, GROUP) weights of a scan's words."""
+    side = filters.shape[-1]
+    words = np.zeros((len(PACKING), side, side, GROUP, WORD), np.int8)
+    for plane, sources in enumerate(PACKING):
+        stride = sources[:, 1].max() + 1
+        for byte, (channel, right) in enumerate(sources):
+            some = filters[:, channel, :, right::stride].transpose(1, 2, 0)
+            words[plane, :, : side - right : stride, :, byte] = some
+    return words.view(np.int32)[..., 0]

@@ -1,170 +1,158 @@
-"""Gradient features on a grid of cells, and linear filters slid over them.
+"""Sliding linear filters over grids of cells, and aligning the places at which they peak.
 
-A cell's channels are its gradient magnitude m, then `m cos(k a)` and `m sin(k a)` of the gradient's angle for k = 1 to
-HARMONICS, all over the magnitude nearby. Turning the image only mixes each pair, so one filter serves every angle.
-A grid is stored as (CHANNELS, rows * columns + SLACK). Its outermost cells only serve to normalise the others.
+A place is a complex row (score, middle, factor, hand), in which the hand is -1 for a mirror image and otherwise 1.
 """
+
+from typing import TypeAlias
 
 import numpy as np
 
 from aamkit.core.types import Array
-from aamkit.kernels.pyramid import level_for, sample_lanes
-from aamkit.kernels.simd import WIDTH, kernel, load, splat, sqrt, store
+from aamkit.kernels.cells import MOST_VALUE, RIM, SLACK, describe
+from aamkit.kernels.dots import MOST_BYTE, add_dots, as_lanes, no_sums, store_words
+from aamkit.kernels.simd import WIDTH, Lanes, kernel, load, maximum, splat, store, total
 
-HARMONICS = 4
-CHANNELS = 1 + 2 * HARMONICS
-# Samples along a cell's side.
-CELL = 4
-# Gradients well under this, in grey levels across two samples, are taken for noise.
-FAINT = 3.0
-# Vectors may run this far past a grid's last cell.
-SLACK = 5 * WIDTH
-RAMP = np.arange(WIDTH, dtype=np.float32)
+SCORE, MIDDLE, FACTOR, HAND = range(4)
+# Places nearer than this share of their size, in position, size and angle together, are the same.
+SAME_PLACE = 0.25
+# A scan sees each value as the byte `ZERO + GAIN * value`, in three planes of words. For each byte of each plane's
+# words, this is its channel, and how many cells to the right it comes from.
+ZERO = (MOST_BYTE + 1) // 2
+GAIN = (MOST_BYTE - ZERO) / MOST_VALUE
+PACKING = np.array([[(k, 0) for k in (1, 2, 3, 4)], [(k, 0) for k in (5, 6, 7, 8)], [(0, k) for k in range(4)]])
+# So many filters are slid together, and share their reads.
+GROUP = 3
 
-
-@kernel
-def describe(pixels: Array, levels: Array, x: float, y: float, a: float, b: float, rows: int, columns: int) -> Array:
-    """The grid whose cell in row r and column c is centred at `(x + iy) + (a + ib) * (c + ir)` in the image."""
-    a, b = a / CELL, b / CELL
-    level, width = level_for(levels, np.hypot(a, b)), (CELL * (columns + 1) + WIDTH + 1) // WIDTH * WIDTH
-    grey = np.empty(((rows + 1) * CELL + 2, width + WIDTH), np.float32)
-    for r in range(len(grey)):
-        v = r - CELL - 0.5
-        for i in range(0, width, WIDTH):
-            u = load(RAMP, 0) + (i - CELL - 0.5)
-            store(grey, (r, i), sample_lanes(pixels, levels, level, a * u + (x - b * v), b * u + (y + a * v)))
-        store(grey, (r, width), splat(0))
-    return pool(grey, rows, columns)
+Bank: TypeAlias = tuple[Array, Array, Array, Array, Array]
+"""G groups of filters: (G + 1,) where each group's taps begin; (T, 3) each tap's plane, row and column; (T, GROUP) its
+words of weights; float32 (G, GROUP, 2) the gain and bias of each filter's sum; and (G, GROUP, 2) its turn and hand."""
+Layout: TypeAlias = tuple[complex, int, int, int, int]
+"""A window's grid: its first cell from the middle, rows, columns, samples across a cell and cells across the object."""
 
 
 @kernel
-def pool(grey: Array, rows: int, columns: int) -> Array:
-    """The grid of samples that begin 3 before its first cell. Their rows are whole vectors, and one more, long."""
-    width = grey.shape[1] - WIDTH
-    # Each sample is shared between the two nearest rows of cells, and then between the two nearest columns.
-    lines = np.zeros((2 * CHANNELS, width), np.float32)
-    count = rows * columns
-    grid = np.empty((CHANNELS, count + SLACK), np.float32)
-    for row in range(rows + 1):
-        above, below = row % 2 * CHANNELS, (row + 1) % 2 * CHANNELS
-        for phase in range(CELL):
-            r, share = row * CELL + phase + 1, (phase + 0.5) / CELL
-            for i in range(0, width, WIDTH):
-                dx = load(grey, (r, i + 2)) - load(grey, (r, i))
-                dy = load(grey, (r + 1, i + 1)) - load(grey, (r - 1, i + 1))
-                real, imaginary = sqrt(dx * dx + dy * dy + 1e-6), splat(0)
-                inverse = 1 / real
-                dx, dy = dx * inverse, dy * inverse
-                for k in range(CHANNELS):
-                    if k % 2:
-                        real, imaginary = real * dx - imaginary * dy, real * dy + imaginary * dx
-                    value = real if k % 2 or k == 0 else imaginary
-                    store(lines, (above + k, i), load(lines, (above + k, i)) + value * (1 - share))
-                    store(lines, (below + k, i), load(lines, (below + k, i)) + value * share)
-        for k in range(CHANNELS):
-            line, cells = lines[above + k], grid[k, max(row - 1, 0) * columns :]
-            for c in range(columns):
-                pooled = np.float32(0)
-                for j in range(CELL):
-                    pair = line[np.uintp(CELL * c + j)] + line[np.uintp(CELL * c + 2 * CELL - 1 - j)]
-                    pooled += pair * np.float32((j + 0.5) / CELL**3)
-                cells[c] = pooled
-            for i in range(0, width, WIDTH):
-                store(lines, (above + k, i), splat(0))
-
-    for k in range(CHANNELS):
-        for i in range(count, count + SLACK, WIDTH):
-            store(grid, (k, i), splat(0))
-    energy = np.zeros(count + 2 * columns + SLACK, np.float32)
-    for i in range(0, count, WIDTH):
-        store(energy, i + columns + 1, load(grid, (0, i)) * load(grid, (0, i)))
-    for i in range(0, count, WIDTH):
-        nearby = splat(9 * FAINT**2)
-        for j in range(i, i + 3 * columns, columns):
-            nearby += load(energy, j) + load(energy, j + 1) + load(energy, j + 2)
-        gain = 3 / sqrt(nearby)
-        for k in range(CHANNELS):
-            store(grid, (k, i), load(grid, (k, i)) * gain)
-    return grid
+def _byte(grid: Array, plane: int, k: int, i: int) -> Lanes:
+    return load(grid, (PACKING[plane, k, 0], i + PACKING[plane, k, 1])) * GAIN + (ZERO + 0.5)
 
 
 @kernel
-def align(
-    pixels: Array,
-    levels: Array,
-    layout: tuple[complex, int, int, Array],
-    across: int,
-    maps: Array,
-    rounds: int,
-    places: Array,
-) -> None:
-    """Correct and then score each row (score, middle, factor) of complex `places`, in place.
+def scan(pixels: Array, levels: Array, sizes: Array, across: int, side: int, reach: int, bank: Bank, least: float) -> Array:
+    """The places in a pyramid at which a group of filters has a local maximum above `least`, for objects of some sizes.
 
-    Args:
-        pixels: Of a pyramid.
-        levels: Of that pyramid.
-        layout: A window's corner, rows and columns, and the D places of its values in the flat grid.
-        across: The window's cells across the object.
-        maps: (5, D + 1) from the values to the shift, the logarithm of the factor, and the score; constants last.
-        rounds: How many corrections to make.
-        places: (N, 3) or wider.
+    The object is `across` cells of `side` samples, and the filters reach so many cells from its middle.
     """
-    corner, rows, columns, inside = layout
-    outputs = np.empty(len(maps))
-    for place in places:
-        for done in range(rounds + 1):
-            step = place[2] * (1 / across)
-            at = place[1] + step * corner
-            grid = describe(pixels, levels, at.real, at.imag, step.real, step.imag, rows, columns).ravel()
-            x = y = growth = turn = score = np.float32(0)
-            for d in range(len(inside)):
-                value = grid[np.uintp(inside[d])]
-                x, y, growth = x + maps[0, d] * value, y + maps[1, d] * value, growth + maps[2, d] * value
-                turn, score = turn + maps[3, d] * value, score + maps[4, d] * value
-            place[0] = score + maps[4, -1]
-            if done < rounds:
-                for k, amount in enumerate((x, y, growth, turn)):
-                    outputs[k] = np.tanh(amount + maps[k, -1])
-                place[1] += place[2] * complex(outputs[0], outputs[1])
-                place[2] *= np.exp(complex(outputs[2], outputs[3]))
-
-
-@kernel
-def peaks(grid: Array, rows: int, columns: int, side: int, taps: Array, weights: Array, least: float) -> Array:
-    """Rows of (score, column, row) for each local maximum above `least` of a filter slid over a grid.
-
-    Args:
-        grid: From `describe`.
-        rows: Of the grid.
-        columns: Of the grid.
-        side: The filter fits in a square of this many cells, whose corner the result locates between cells.
-        taps: (T, 3) the channel, row and column of each weight.
-        weights: (T,) float32.
-        least: The score to beat.
-    """
-    flat, count = grid.ravel(), max(rows - side + 1, 0) * columns
-    offsets, scores = np.empty(len(taps), np.int64), np.empty(count + SLACK, np.float32)
-    for t in range(len(taps)):
-        offsets[t] = taps[t, 0] * grid.shape[1] + taps[t, 1] * columns + taps[t, 2]
-    for i in range(0, count - side + 1, 4 * WIDTH):
-        s0 = s1 = s2 = s3 = splat(0)
+    starts, taps, weights, scales, views = bank
+    margin = reach + RIM
+    _, width, height, gain_x, gain_y, shift_x, shift_y = levels[0]
+    centre = complex(((width - 1) / 2 - shift_x) / gain_x, ((height - 1) / 2 - shift_y) / gain_y)
+    width, height, room = width / abs(gain_x) * across, height / abs(gain_y) * across, 0
+    for size in sizes:
+        room += (int(width / size) + 2) * (int(height / size) + 2) // 2 * len(views)
+    found, used, offsets = np.empty((room, 4), np.complex128), 0, np.empty((len(taps), 1), np.int64)
+    for size in sizes:
+        rows, columns, step = int(height / size) + 2 * margin + 3, int(width / size) + 2 * margin + 3, size / across
+        corner, count = centre - complex(step * (columns - 1) / 2, step * (rows - 1) / 2), rows * columns
+        grid = describe(pixels, levels, corner, complex(step, 0), 1.0, rows, columns, side)
+        words = np.empty(len(PACKING) * (count + SLACK), np.int32)
+        for p in range(len(PACKING)):
+            for i in range(0, count + 2 * WIDTH, WIDTH):
+                at = p * (count + SLACK) + i
+                store_words(words, at, _byte(grid, p, 0, i), _byte(grid, p, 1, i), _byte(grid, p, 2, i), _byte(grid, p, 3, i))
         for t in range(len(taps)):
-            at, weight = i + offsets[t], weights[t]
-            s0, s1 = s0 + weight * load(flat, at), s1 + weight * load(flat, at + WIDTH)
-            s2, s3 = s2 + weight * load(flat, at + 2 * WIDTH), s3 + weight * load(flat, at + 3 * WIDTH)
-        store(scores, i, s0), store(scores, i + WIDTH, s1)
-        store(scores, i + 2 * WIDTH, s2), store(scores, i + 3 * WIDTH, s3)
-
-    found, used = np.empty((count // 2 + 1, 3)), 0
-    for row in range(1, rows - side):
-        for column in range(1, columns - side):
-            i = row * columns + column
-            score = scores[np.uintp(i)]
-            if score > least:
-                left, right, up, down = scores[i - 1], scores[i + 1], scores[i - columns], scores[i + columns]
-                if score > left and score >= right and score > up and score >= down:
-                    found[used, 0] = score
-                    found[used, 1] = column + (right - left) / (2 * ((score - left) + (score - right)))
-                    found[used, 2] = row + (down - up) / (2 * ((score - up) + (score - down)))
-                    used += 1
+            offsets[t, 0] = taps[t, 0] * (count + SLACK) + (taps[t, 1] + RIM) * columns + taps[t, 2] + RIM
+        rows, inner = rows - 2 * margin, columns - 2 * margin
+        for g in range(len(views)):
+            # The grid has been read, so its first rows take each filter's scores, and the next their maximum.
+            for i in range(0, (rows - 1) * columns + inner, 2 * WIDTH):
+                s0 = s1 = s2 = t0 = t1 = t2 = no_sums()
+                for t in range(np.uintp(starts[g]), np.uintp(starts[g + 1])):
+                    at, a, b, c = i + offsets[t, 0], weights[t, 0], weights[t, 1], weights[t, 2]
+                    s0, s1, s2 = add_dots(s0, words, at, a), add_dots(s1, words, at, b), add_dots(s2, words, at, c)
+                    at += WIDTH
+                    t0, t1, t2 = add_dots(t0, words, at, a), add_dots(t1, words, at, b), add_dots(t2, words, at, c)
+                for j, sums in ((i, (s0, s1, s2)), (i + WIDTH, (t0, t1, t2))):
+                    best = splat(least)
+                    for k in range(GROUP):
+                        value = as_lanes(sums[k]) * scales[g, k, 0] + scales[g, k, 1]
+                        store(grid, (k, j), value)
+                        best = value if k == 0 else maximum(value, best)
+                    store(grid, (GROUP, j), best)
+            scores = grid[GROUP]
+            for row in range(1, rows - 1):
+                for first in range(row * columns + 1, row * columns + inner - 1, WIDTH):
+                    if total(maximum(load(scores, first) - least, 0)) == 0:
+                        continue
+                    for i in range(first, min(first + WIDTH, row * columns + inner - 1)):
+                        at, score = np.uintp(i), scores[np.uintp(i)]
+                        left, right = scores[np.uintp(i - 1)], scores[np.uintp(i + 1)]
+                        up, down = scores[np.uintp(i - columns)], scores[np.uintp(i + columns)]
+                        if (score > max(left, up, least)) & (score >= max(right, down)):
+                            k = 0 if grid[0, at] == score else 1 if grid[1, at] == score else 2
+                            x = i - row * columns + (right - left) / (2 * ((score - left) + (score - right)))
+                            y = row + (down - up) / (2 * ((score - up) + (score - down)))
+                            x, y = corner.real + step * (x + margin), corner.imag + step * (y + margin)
+                            found[used, SCORE], found[used, MIDDLE] = score, complex(x * views[g, k, 1].real, y)
+                            found[used, FACTOR], found[used, HAND] = size * views[g, k, 0], views[g, k, 1]
+                            used += 1
     return found[:used]
+
+
+@kernel
+def same(middle: complex, factor: complex, other_middle: complex, other: complex) -> bool:
+    """Whether fits from two places on one side would end alike."""
+    return abs(middle - other_middle) + abs(factor - other) / 2 < SAME_PLACE * abs(factor)
+
+
+@kernel
+def distinct(places: Array) -> Array:
+    """Drop each place that is the same as an earlier one that is kept. The rest move up, and are returned."""
+    kept = 0
+    for i in range(len(places)):
+        new = True
+        for j in range(kept):
+            if places[i, HAND] == places[j, HAND]:
+                new &= not same(places[i, MIDDLE], places[i, FACTOR], places[j, MIDDLE], places[j, FACTOR])
+        for k in range(4):
+            places[kept, k] = places[i, k]
+        kept += new
+    return places[:kept]
+
+
+@kernel
+def align(pixels: Array, levels: Array, layout: Layout, maps: Array, bias: Array, floors: Array, places: Array) -> None:
+    """Score each place and then, for each of `floors` that its score is above, correct it and score it again.
+
+    `maps` (5, .) and `bias` (5,) lead from the layout's flat grid to a shift, the logarithm of a factor, and the score.
+    """
+    corner, rows, columns, side, across = layout
+    for n in range(len(places)):
+        for done in range(len(floors) + 1):
+            middle, factor, hand = places[n, MIDDLE], places[n, FACTOR], places[n, HAND].real
+            step = factor * (1 / across)
+            grid = describe(pixels, levels, middle + step * corner, step, hand, rows, columns, side).ravel()
+            x = y = growth = turn = score = splat(0)
+            for i in range(0, len(grid) - WIDTH, WIDTH):
+                value = load(grid, i)
+                x, y = x + load(maps, (0, i)) * value, y + load(maps, (1, i)) * value
+                growth, turn = growth + load(maps, (2, i)) * value, turn + load(maps, (3, i)) * value
+                score += load(maps, (4, i)) * value
+            places[n, SCORE] = total(score) + bias[4]
+            if done == len(floors) or places[n, SCORE].real <= floors[done]:
+                break
+            places[n, MIDDLE] += factor * complex(np.tanh(total(x) + bias[0]), np.tanh(total(y) + bias[1]))
+            gain, angle = np.exp(np.tanh(total(growth) + bias[2])), np.tanh(total(turn) + bias[3])
+            places[n, FACTOR] *= complex(gain * np.cos(angle), gain * np.sin(angle))
+
+
+@kernel
+def outside(hull: Array, places: Array) -> Array:
+    """Whether each place's middle lies outside an (H, 2) convex hull in the image, whose corners go from x to y."""
+    out = np.zeros(len(places), np.bool_)
+    for n in range(len(places)):
+        x, y = places[n, MIDDLE].real * places[n, HAND].real, places[n, MIDDLE].imag
+        for k in range(len(hull)):
+            u, v = hull[k - 1, 0], hull[k - 1, 1]
+            if (hull[k, 0] - u) * (y - v) < (hull[k, 1] - v) * (x - u):
+                out[n] = True
+                break
+    return out

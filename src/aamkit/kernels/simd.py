@@ -25,8 +25,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Lanes: TypeAlias = Any
 
 WIDTH = 16
-_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
-_INTS = ir.VectorType(ir.IntType(32), WIDTH)
+FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+INTS = ir.VectorType(ir.IntType(32), WIDTH)
 # Lets a product and a sum fuse. Unlike full fast-math it leaves NaN its meaning.
 _FUSE = ("contract",)
 
@@ -64,24 +64,24 @@ class _LanesType(types.Type):  # type: ignore[misc]
         super().__init__("Lanes")
 
 
-_lanes = _LanesType()
-extending.register_model(_LanesType)(lambda manager, kind: extending.models.PrimitiveModel(manager, kind, _FLOATS))
+LANES = _LanesType()
+extending.register_model(_LanesType)(lambda manager, kind: extending.models.PrimitiveModel(manager, kind, FLOATS))
 
 
-def _intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], extending.intrinsic(definition))
 
 
-def _repeat(builder: Any, value: Any) -> Any:
+def repeat(builder: Any, value: Any) -> Any:
     vector = ir.VectorType(value.type, WIDTH)(ir.Undefined)
-    return builder.shuffle_vector(builder.insert_element(vector, value, ir.IntType(32)(0)), vector, _INTS(None))
+    return builder.shuffle_vector(builder.insert_element(vector, value, ir.IntType(32)(0)), vector, INTS(None))
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    return value if kind == _lanes else _repeat(builder, context.cast(builder, value, kind, types.float32))
+    return value if kind == LANES else repeat(builder, context.cast(builder, value, kind, types.float32))
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+def call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, **options)
 
@@ -96,13 +96,13 @@ def _generator(emit: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _lanewise(emit: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
-    return _intrinsic(lambda typing, a, b: (_lanes(a, b), _generator(emit)))
+    return intrinsic(lambda typing, a, b: (LANES(a, b), _generator(emit)))
 
 
 def _define_operator(instruction: str, *symbols: Any) -> None:
     generate = _generator(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_FUSE))
     for symbol in symbols:
-        extending.type_callable(symbol)(lambda context: lambda a, b: _lanes if _lanes in (a, b) else None)
+        extending.type_callable(symbol)(lambda context: lambda a, b: LANES if LANES in (a, b) else None)
         for kinds in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
             extending.lower_builtin(symbol, *kinds)(generate)
 
@@ -126,41 +126,41 @@ maximum = _lanewise(_larger)
 minimum = _lanewise(_smaller)
 """The smaller of two values in each lane; the second where the first is NaN."""
 where_positive = _lanewise(
-    lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, _FLOATS(None)), b, _FLOATS(None))
+    lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, FLOATS(None)), b, FLOATS(None))
 )
 """The second value in lanes where the first is positive, and zero elsewhere."""
 
 
-@_intrinsic
+@intrinsic
 def splat(typing: Any, value: Any) -> Any:
     """A number in every lane."""
-    return _lanes(value), lambda context, builder, _, values: _as_lanes(context, builder, values[0], value)
+    return LANES(value), lambda context, builder, _, values: _as_lanes(context, builder, values[0], value)
 
 
-@_intrinsic
+@intrinsic
 def sqrt(typing: Any, value: Any) -> Any:
     """The square root of each lane."""
-    return _lanes(_lanes), lambda context, builder, _, values: _call(builder, "llvm.sqrt.v16f32", _FLOATS, *values)
+    return LANES(LANES), lambda context, builder, _, values: call(builder, "llvm.sqrt.v16f32", FLOATS, *values)
 
 
-@_intrinsic
+@intrinsic
 def absolute(typing: Any, value: Any) -> Any:
     """The magnitude of each lane."""
-    return _lanes(_lanes), lambda context, builder, _, values: _call(builder, "llvm.fabs.v16f32", _FLOATS, *values)
+    return LANES(LANES), lambda context, builder, _, values: call(builder, "llvm.fabs.v16f32", FLOATS, *values)
 
 
-@_intrinsic
+@intrinsic
 def total(typing: Any, value: Any) -> Any:
     """The sum of the lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         single = ir.FloatType()
-        return _call(builder, "llvm.vector.reduce.fadd.v16f32", single, single(-0.0), *values, fastmath=("reassoc",))
+        return call(builder, "llvm.vector.reduce.fadd.v16f32", single, single(-0.0), *values, fastmath=("reassoc",))
 
-    return types.float32(_lanes), generate
+    return types.float32(LANES), generate
 
 
-def _address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+def address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     """A pointer to WIDTH elements along an array's last axis, which bounds checking covers when it is on."""
     array = context.make_array(kinds[0])(context, builder, values[0])
     if isinstance(kinds[1], types.BaseTuple):
@@ -175,22 +175,22 @@ def _address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     return builder.bitcast(pointer, ir.VectorType(context.get_data_type(kinds[0].dtype), WIDTH).as_pointer())
 
 
-@_intrinsic
+@intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
     """WIDTH elements of a C-contiguous float32, int8 or uint8 array, from `index` (an integer or a tuple) on."""
     if array.layout != "C" or array.dtype not in (types.float32, types.int8, types.uint8):
         return None
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        raw = builder.load(_address(context, builder, signature.args, values), align=1)
+        raw = builder.load(address(context, builder, signature.args, values), align=1)
         if array.dtype == types.float32:
             return raw
-        return builder.sitofp((builder.sext if array.dtype.signed else builder.zext)(raw, _INTS), _FLOATS)
+        return builder.sitofp((builder.sext if array.dtype.signed else builder.zext)(raw, INTS), FLOATS)
 
-    return _lanes(array, index), generate
+    return LANES(array, index), generate
 
 
-@_intrinsic
+@intrinsic
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     """Write WIDTH elements of a C-contiguous array: float32, or uint8 from values in 0 to 255, rounded down."""
     if array.layout != "C" or array.dtype not in (types.float32, types.uint8):
@@ -199,13 +199,13 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         raw = values[2]
         if array.dtype == types.uint8:
-            raw = builder.trunc(builder.fptosi(raw, _INTS), ir.VectorType(ir.IntType(8), WIDTH))
-        builder.store(raw, _address(context, builder, signature.args, values), align=1)
+            raw = builder.trunc(builder.fptosi(raw, INTS), ir.VectorType(ir.IntType(8), WIDTH))
+        builder.store(raw, address(context, builder, signature.args, values), align=1)
 
-    return types.none(array, index, _lanes), generate
+    return types.none(array, index, LANES), generate
 
 
-@_intrinsic
+@intrinsic
 def bilinear(typing: Any, pixels: Any, offset: Any, width: Any, height: Any, x: Any, y: Any) -> Any:
     """Interpolate the uint8 image that starts at `pixels[offset]`, at a point in each lane.
 
@@ -221,23 +221,23 @@ def bilinear(typing: Any, pixels: Any, offset: Any, width: Any, height: Any, x: 
             cgutils.do_boundscheck(context, builder, builder.sext(end, cgutils.intp_t), array.nitems)
 
         def split(position: Any, count: Any) -> Any:
-            limit = _repeat(builder, builder.sitofp(builder.sub(count, count.type(1)), ir.FloatType()))
-            position = _smaller(builder, _larger(builder, position, _FLOATS(None)), limit)
-            whole = builder.fptosi(position, _INTS)
-            return whole, builder.fsub(position, builder.sitofp(whole, _FLOATS))
+            limit = repeat(builder, builder.sitofp(builder.sub(count, count.type(1)), ir.FloatType()))
+            position = _smaller(builder, _larger(builder, position, FLOATS(None)), limit)
+            whole = builder.fptosi(position, INTS)
+            return whole, builder.fsub(position, builder.sitofp(whole, FLOATS))
 
         def blend(a: Any, b: Any, share: Any) -> Any:
             return builder.fadd(a, builder.fmul(builder.fsub(b, a), share, flags=_FUSE), flags=_FUSE)
 
         (column, right), (row, down) = split(values[4], columns), split(values[5], rows)
-        index = builder.add(builder.mul(row, _repeat(builder, columns)), column)
+        index = builder.add(builder.mul(row, repeat(builder, columns)), column)
         words, every = ir.VectorType(array.data.type, WIDTH), ir.VectorType(ir.IntType(1), WIDTH)([1] * WIDTH)
         start = builder.bitcast(builder.gep(array.data, [first]), ir.IntType(16).as_pointer())
         pointers = builder.gep(start, [index], source_etype=ir.IntType(16))
         pointers.type = words
-        word = _call(builder, "llvm.masked.gather.v16i32.v16p0", _INTS, pointers, first.type(1), every, _INTS(None))
-        parts = (builder.lshr(word, _INTS([bits] * WIDTH)) for bits in (0, 8, 16, 24))
-        a, b, c, d = (builder.sitofp(builder.and_(part, _INTS([255] * WIDTH)), _FLOATS) for part in parts)
+        word = call(builder, "llvm.masked.gather.v16i32.v16p0", INTS, pointers, first.type(1), every, INTS(None))
+        parts = (builder.lshr(word, INTS([bits] * WIDTH)) for bits in (0, 8, 16, 24))
+        a, b, c, d = (builder.sitofp(builder.and_(part, INTS([255] * WIDTH)), FLOATS) for part in parts)
         return blend(blend(a, b, down), blend(c, d, down), right)
 
-    return _lanes(pixels, offset, width, height, _lanes, _lanes), generate
+    return LANES(pixels, offset, width, height, LANES, LANES), generate

@@ -8,7 +8,6 @@ import cmath
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 
 import numpy as np
 
@@ -137,7 +136,7 @@ def _other_things(model: Model, data: Dataset, examples: list[Example]) -> list[
     peaks = finder.scan(scene, sizes_between(0.55 * abs(factor), 1.3 * abs(factor)))
     places = [
         place
-        for place in finder.candidates(scene, islice(peaks, SETTINGS.peaks))
+        for place in finder.candidates(scene, peaks[: SETTINGS.peaks])
         if min(abs(np.subtract(labelled, -place.middle.conjugate() if place.mirrored else place.middle)))
         > abs(factor) / 2
         and place.score < SETTINGS.unlike * finder.score(scene, middle, factor)
