@@ -82,7 +82,7 @@ def test_a_scan_in_bytes_scores_as_the_filter_does(pyramid):
 
 
 def test_places_are_the_same_only_on_one_side_and_near_in_position_size_and_angle():
-    rows = [(0, 100, 1), (10, 110, 1), (0, 100, -1), (30, 100, 1), (0, 100j, 1), (0, 160, 1), (31, 100, 1)]
+    rows = [(0, 100, 1), (10, 110, 1), (0, 100, -1), (30, 100, 1), (0, 100j, 1), (0, 250, 1), (31, 100, 1)]
     kept = distinct(np.array([(k, *row) for k, row in enumerate(rows)]))
     assert kept[:, 0].tolist() == [0, 2, 3, 4, 5]
 

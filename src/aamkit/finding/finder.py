@@ -100,7 +100,7 @@ class Finder:
         return self.window.over_grid(maps[:, :-1]), maps[:, -1].astype(float)
 
     def scan(self, pyramid: Pyramid, sizes: Sequence[float]) -> Array:
-        """The peaks of the rough filter for objects of these sizes, best first, as `aamkit.kernels.finder` has places."""
+        """Where the rough filter peaks for objects of these sizes, best first, as rows of `aamkit.kernels.finder`."""
         cells = self.coarse.across, self.coarse.samples, self.coarse.reach
         peaks = kernels.scan(pyramid.pixels, pyramid.levels, np.array(sizes, float), *cells, self._bank, LEAST_ROUGH)
         return best_first(peaks)

@@ -106,7 +106,7 @@ class Window:
         return as_points(middle + factor * as_complex(self.outline))
 
     def turned(self, weights: Array, turn: complex, hand: int) -> Array:
-        """The square (CHANNELS, S, S) filter that finds the object turned, and with x times `hand`, in an upright grid."""
+        """The (CHANNELS, S, S) filter that finds the object turned, and with x times `hand`, in an upright grid."""
         planes, orders = weights.reshape(CHANNELS, -1), np.arange(1, HARMONICS + 1)[:, None]
         cells, pairs = self.cells * turn, (planes[1::2] + 1j * planes[2::2]) * turn**orders
         if hand < 0:

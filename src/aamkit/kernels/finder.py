@@ -36,7 +36,9 @@ def _byte(grid: Array, plane: int, k: int, i: int) -> Lanes:
 
 
 @kernel
-def scan(pixels: Array, levels: Array, sizes: Array, across: int, side: int, reach: int, bank: Bank, least: float) -> Array:
+def scan(
+    pixels: Array, levels: Array, sizes: Array, across: int, side: int, reach: int, bank: Bank, least: float
+) -> Array:
     """The places in a pyramid at which a group of filters has a local maximum above `least`, for objects of some sizes.
 
     The object is `across` cells of `side` samples, and the filters reach so many cells from its middle.
@@ -57,7 +59,9 @@ def scan(pixels: Array, levels: Array, sizes: Array, across: int, side: int, rea
         for p in range(len(PACKING)):
             for i in range(0, count + 2 * WIDTH, WIDTH):
                 at = p * (count + SLACK) + i
-                store_words(words, at, _byte(grid, p, 0, i), _byte(grid, p, 1, i), _byte(grid, p, 2, i), _byte(grid, p, 3, i))
+                store_words(
+                    words, at, _byte(grid, p, 0, i), _byte(grid, p, 1, i), _byte(grid, p, 2, i), _byte(grid, p, 3, i)
+                )
         for t in range(len(taps)):
             offsets[t, 0] = taps[t, 0] * (count + SLACK) + (taps[t, 1] + RIM) * columns + taps[t, 2] + RIM
         rows, inner = rows - 2 * margin, columns - 2 * margin
