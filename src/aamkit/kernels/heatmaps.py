@@ -3,7 +3,7 @@
 import numpy as np
 
 from aamkit.core.types import Array
-from aamkit.kernels.finder import CELL, CHANNELS, pool
+from aamkit.kernels.cells import CELL, CHANNELS, pool
 from aamkit.kernels.posterior import Prior, fuse, turn_form
 from aamkit.kernels.simd import WIDTH, kernel, load, maximum, splat, store, total
 

@@ -17,7 +17,7 @@ from aamkit.core.types import Array
 from aamkit.fitters.cascade.settings import WideSettings
 from aamkit.fitters.protocol import TrainingSet
 from aamkit.kernels import pyramid as kernels
-from aamkit.kernels.finder import CELL
+from aamkit.kernels.cells import CELL
 from aamkit.kernels.heatmaps import BORDER
 from aamkit.kernels.simd import WIDTH, padded
 from aamkit.shape.model import ShapeModel
