@@ -9,7 +9,7 @@ RNG = np.random.default_rng(0)
 def test_multiply_equals_matmul():
     a, b = RNG.standard_normal((37, 12), np.float32), RNG.standard_normal((37, 64), np.float32)
     out = np.empty((12, 64), np.float32)
-    multiply(a, b, out)
+    multiply(a, b, out, False)
     assert out == pytest.approx(a.T @ b, abs=1e-4)
 
 

@@ -137,7 +137,7 @@ def train_expert(
                 if len(masks):
                     value += load(masks, (mask, d)) * (load(features, (donor, d)) - value)
                 store(inputs, (n, d), value * (1 / BYTE_GAIN) - load(centre, d))
-        multiply(transposed, weights, hidden)
+        multiply(transposed, weights, hidden, False)
         for j in range(bias, len(values), WIDTH):
             store(gradient, j, splat(0))
         for n in range(BATCH):
@@ -162,7 +162,7 @@ def train_expert(
                 slope = where_positive(active, slope)
                 store(hidden, (n, j), slope)
                 store(gradient, bias + j, load(gradient, bias + j) + slope)
-        multiply(inputs, hidden, weight_slopes)
+        multiply(inputs, hidden, weight_slopes, False)
         # The rate rises over the first twentieth of the batches, then falls to nothing.
         done = (batch + 0.5) / batches
         adam(values, gradient, moments, rate * min(20 * done, 1 - done), decay)

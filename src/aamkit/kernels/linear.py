@@ -10,7 +10,7 @@ BLOCK_ROWS, BLOCK_COLUMNS = 4, 2 * WIDTH
 
 
 @kernel
-def multiply(a: Array, b: Array, out: Array, upper: bool = False) -> None:
+def multiply(a: Array, b: Array, out: Array, upper: bool) -> None:
     """`out[:, :N] = a[:K].T @ b` for `b` (K, N) and `out` (M, N or more), with M and N made of whole blocks.
 
     With `upper`, the blocks that lie below the diagonal are left as they are.

@@ -12,7 +12,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
@@ -20,6 +19,7 @@ from numba.core import cgutils
 
 from aamkit.core.types import Array
 from aamkit.kernels.cache import cached
+from aamkit.kernels.compiler import Kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Lanes: TypeAlias = Any
@@ -44,7 +44,7 @@ def kernel(function: Function) -> Function:
     options = {"no_cfunc_wrapper": True, "nogil": True, "error_model": "numpy", "fastmath": set(_FUSE)}
     # Numba would keep a cached kernel after a change to one that it calls from another file.
     function.__qualname__ += f"_{_edition(function.__module__.rpartition('.')[2]):x}"
-    return cast(Function, cached(numba.njit(**options)(function)))
+    return cast(Function, cached(Kernel(function, options)))
 
 
 def padded(count: int, multiple: int = WIDTH) -> int:

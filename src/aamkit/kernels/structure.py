@@ -125,7 +125,7 @@ def fit_view(
                 u, v = load(jacobian, (2 * i, j)), load(jacobian, (2 * i + 1, j))
                 store(weighted, (2 * i, j), forms[i, 0] * u + forms[i, 1] * v)
                 store(weighted, (2 * i + 1, j), forms[i, 1] * u + forms[i, 2] * v)
-        multiply(jacobian, weighted, normal)
+        multiply(jacobian, weighted, normal, False)
         for k in range(used):  # Rows of [J'WJ + prior, J'Wr | I].
             for j in range(0, COLUMNS, WIDTH):
                 store(system, (k, j), load(normal, (k, j))), store(system, (k, COLUMNS + j), splat(0))
@@ -140,7 +140,7 @@ def fit_view(
     for k in range(used):
         for j in range(0, COLUMNS, WIDTH):
             store(factor, (k, j), load(system, (k, COLUMNS + j)))
-    multiply(factor, factor, covariance)
+    multiply(factor, factor, covariance, False)
     return placed, jacobian, forms, covariance
 
 
