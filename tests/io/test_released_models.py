@@ -31,7 +31,8 @@ def test_a_released_model_fits_where_it_did(name):
         fit = model.fit(image[:, ::-1].copy() if old["flipped"] else image, old["box"])
         points = np.array(old["points"])
         moved = np.linalg.norm(fit.points - points, axis=1).mean() / np.ptp(points, axis=0).max()
-        assert moved < (0.01 if "yaw" in old else 0.003)
+        # A search may start the fit from a slightly different place.
+        assert moved < (0.01 if "yaw" in old or not old["box"] else 0.003)
         assert fit.confidence == pytest.approx(old["confidence"], abs=0.05)
         assert fit.mirrored == old["flipped"]
         if "yaw" in old:
