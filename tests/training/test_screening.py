@@ -6,8 +6,11 @@ from PIL import Image
 
 import aamkit
 from aamkit import Labels
+from aamkit.appearance.pyramid import Pyramid
 from aamkit.training.description import describe_training
 from aamkit.training.readings import as_images_show
+from aamkit.training.screening import wrong_labels
+from aamkit.training.templates import Templates
 
 MISTAKES = {
     2: ("shifted", lambda points: points + 9),
@@ -32,6 +35,14 @@ def test_wholly_wrong_labels_are_named_and_leave_no_trace(drawn):
     image = drawn(1, seed=1)[0].image
     np.testing.assert_array_equal(model.fit(image).points, clean.fit(image).points)
     assert "image 7: the points seem to be upside down or mirrored (left out" in describe_training(model, spoilt)
+
+
+def test_a_label_that_is_one_step_out_on_dense_outlines_is_left_out(shared):
+    chests = aamkit.read_labels(shared / "data/chests/train.json")[:12]
+    points, scenes = chests.points, [Pyramid.of(aamkit.read_image(label.image)) for label in chests]
+    points[4] = np.roll(points[4], 1, 0)
+    wrong = wrong_labels(Templates(scenes, points), points, np.full((12, 2), 512), scenes.__getitem__)
+    assert [(suspect.index, suspect.reason) for suspect in wrong] == [(4, "order")]
 
 
 def test_right_labels_on_unusual_images_are_kept(drawn):

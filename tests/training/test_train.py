@@ -5,7 +5,12 @@ import pytest
 
 import aamkit
 from aamkit import Labels
+from aamkit.appearance.example import Example
+from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.errors import AamkitWarning, LabelError, OptionError
+from aamkit.fitters.cascade.settings import PRESETS
+from aamkit.shape.model import train_shape
+from aamkit.training.examples import symmetric_partners
 
 SPINE = np.array([(0, -45), (0, -15), (0, 15), (0, 45)], float)
 
@@ -116,6 +121,18 @@ def test_a_symmetric_object_may_lie_on_its_side(heads):
     model, tests = fast(turned(heads[:10])), turned(heads[10:16])
     assert model.summary.symmetric and model.rotation < 60
     assert np.linalg.norm([model.fit(label.image).points for label in tests] - tests.points, axis=2).mean() < 2
+
+
+def test_the_legs_and_wings_of_real_flies_pair_up(shared):
+    flies = aamkit.read_labels(shared / "data/flies/train.json")
+    shape, scenes = train_shape(flies.points), (Pyramid.of(aamkit.read_image(label.image)) for label in flies)
+    examples = [Example(s, s, shape.complete(x.points), x.present, 0, 0) for s, x in zip(scenes, flies, strict=True)]
+    assert symmetric_partners(examples, shape).tolist() == [0, 1, 2, 4, 3, 6, 5, 8, 7, 10, 9, 12, 11]
+
+
+def test_the_recipe_is_plain_and_trains_the_same_model(drawn):
+    model = fast(drawn(6), rotation=np.float32(20), settings=PRESETS["fast"])
+    assert "settings" not in model.recipe and aamkit.train(drawn(6), **model.recipe).to_bytes() == model.to_bytes()
 
 
 def test_curves_pass_to_the_model(drawn):

@@ -67,7 +67,7 @@ def with_lookalikes(model: Model, data: Dataset, seed: int, jobs: int) -> Model:
     if model.verifier.calibrated:
         some = thinned(data.examples, SETTINGS.tried)
         kinds += _fooling(model, [_turned(model, example) for example in some], jobs)
-        if not (model.summary.symmetric or pairings(model.shape.mean)):
+        if data.partners is None and not pairings(model.shape.mean):
             kinds += _fooling(model, [_mirrored(model, example) for example in some], jobs)
         others = in_threads(partial(_other_things, model, data), _with_room(model, data), jobs)
         kinds += _fooling(model, [spot for spots in others for spot in spots], jobs)

@@ -146,7 +146,8 @@ class _Trainer:
         """Train a draft without each of these sets of examples, and the final fitter with their best settings."""
         examples, seed = self.data.examples, self.recipe.seed
         seen = [[example for example in examples if not mask[example.index]] for mask in held]
-        *drafts, finder = self.steps.together([*(partial(self.draft, some, len(held)) for some in seen), self.finder])
+        drafting = (partial(self.draft, some, k, len(held)) for k, some in enumerate(seen))
+        finder, *drafts = self.steps.together([self.finder, *drafting])
         folds = [
             Fold(self.model(parts, finder), [example for example in examples if mask[example.index]], some)
             for parts, mask, some in zip(drafts, held, seen, strict=True)
@@ -188,11 +189,12 @@ class _Trainer:
         report(1.0)
         return finder
 
-    def draft(self, examples: list[Example], count: int) -> Parts:
-        """The parts of one of so many drafts."""
-        examples = self.data.doubled(examples)
+    def draft(self, examples: list[Example], index: int, count: int) -> Parts:
+        """The parts of one of so many drafts. Those that are left to run last share all the threads."""
+        examples, jobs = self.data.doubled(examples), self.steps.jobs
+        together = min(count - index // jobs * jobs, jobs)
         training = self.training_set(examples, self.shape_of(examples), "Holding images out", 0.3 / count)
-        return self.fitter(replace(training, effort=DRAFT_EFFORT, jobs=max(self.steps.jobs // count, 1)))
+        return self.fitter(replace(training, effort=DRAFT_EFFORT, jobs=jobs // together))
 
     def final(self, tuned: Fitter | None) -> Parts:
         """The parts of the final model."""

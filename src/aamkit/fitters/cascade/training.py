@@ -1,10 +1,15 @@
 """The presets of the cascade, and training one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import call
+from typing import Any
 
 import numpy as np
 
 from aamkit.core.errors import OptionError
+from aamkit.core.threads import in_threads
 from aamkit.core.types import Array
 from aamkit.fitters.cascade.coarse import train_coarse
 from aamkit.fitters.cascade.experts import train_experts
@@ -87,7 +92,10 @@ def train_cascade(training: TrainingSet, options: CascadeOptions) -> Cascade:
         first = replace(training, progress=lambda done: report(WIDE_SHARE * done))
         training = replace(training, progress=lambda done: report(WIDE_SHARE + (1 - WIDE_SHARE) * done))
         wide = train_wide(first, settings.wide, tuned.wide)
-    coarse = train_coarse(training, settings.coarse)
     sites = telling_landmarks(training.shape, own.landmarks)
-    experts = train_experts(training, own, sites, _expert_steps(training, own))
+    tasks: list[Callable[[], Any]] = [
+        partial(train_coarse, training, settings.coarse),
+        partial(train_experts, training, own, sites, _expert_steps(training, own)),
+    ]
+    coarse, experts = in_threads(call, tasks, training.jobs)
     return Cascade(training.shape, coarse, experts, tuned.stiffness if tuned else UNTUNED_STIFFNESS, wide)
