@@ -69,6 +69,13 @@ def test_polygons_become_outlines(run, tool):
     assert dice(read_labels("labels.json")[0].points, KITE) > 0.995
 
 
+def test_training_on_polygons_or_masks_says_how_to_make_landmarks_of_them(run):
+    square = {"label": "leaf", "points": [[1, 1], [9, 1], [9, 9], [1, 9]], "shape_type": "polygon"}
+    Path("a.json").write_text(json.dumps({"shapes": [square], "imagePath": "a.png"}))
+    Path("masks").mkdir()
+    assert all("aamkit convert --points" in run("train", each, "-o", "m.aam").err for each in ("a.json", "masks"))
+
+
 def test_advice_does_not_lead_in_a_circle(run):
     Path("boxes.xml").write_text(
         "<dataset><image file='a'><box top='2' left='1' width='9' height='9'/></image></dataset>"

@@ -53,7 +53,8 @@ def test_each_format_keeps_what_it_has_room_for(tmp_path, rich, format, name, ho
     assert format != "coco" or read[0].unknown.tolist() == rich[0].unknown.tolist()
 
 
-def test_coco_keeps_its_ids_categories_and_other_annotations(tmp_path, picture, text):
+@pytest.mark.parametrize("skeleton", [[[1, 2]], [[0, 1]]])
+def test_coco_keeps_its_ids_categories_and_other_annotations(tmp_path, picture, text, skeleton):
     picture("photos/a.png")
     marked = {"image_id": 7, "keypoints": [10, 20, 1, 60, 70, 2], "num_keypoints": 2, "bbox": [1, 2, 70, 75]}
     marked |= {"area": 9, "iscrowd": 0}
@@ -66,7 +67,7 @@ def test_coco_keeps_its_ids_categories_and_other_annotations(tmp_path, picture, 
             marked | {"id": 40, "category_id": 3},
             {"id": 60, "image_id": 7, "category_id": 9, "bbox": [1, 1, 5, 5]},
         ],
-        "categories": [{"id": i, "name": f"k{i}", "keypoints": ["a", "b"], "skeleton": [[1, 2]]} for i in (3, 5)]
+        "categories": [{"id": i, "name": f"k{i}", "keypoints": ["a", "b"], "skeleton": skeleton} for i in (3, 5)]
         + [{"id": 9, "name": "ruler"}],
     }
     labels = read_labels(text("in.json", json.dumps(document)))

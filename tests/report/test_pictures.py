@@ -8,17 +8,18 @@ import aamkit
 from aamkit.core.errors import LabelError, OptionError
 from aamkit.report import plots
 from aamkit.report.numbering import number_places
-from aamkit.report.overlay import GOOD, HIDDEN, draw_fits
+from aamkit.report.overlay import DOUBTFUL, GOOD, HIDDEN, draw_fits
 from aamkit.report.page import plain_number
 from aamkit.report.sheet import GUTTER, TILE, close_up, contact_sheet
 
 
-def test_points_are_drawn_on_a_copy_and_hidden_ones_are_red(new_heads, state_of):
+def test_points_are_drawn_on_a_copy_with_hidden_ones_red_and_unlikely_ones_amber(new_heads, state_of):
     label, hidden = new_heads[0], np.arange(36) == 4
     before = label.image.copy()
-    picture = draw_fits(label.image, state_of(label.points, occluded=hidden), new_heads.edges)
+    state = replace(state_of(label.points, occluded=hidden), likelihood=np.where(np.arange(36) < 2, 0.9, 0.1))
+    picture = draw_fits(label.image, state, new_heads.edges)
     np.testing.assert_array_equal(label.image, before)
-    for index, colour in ((0, GOOD), (4, HIDDEN)):
+    for index, colour in ((0, GOOD), (2, DOUBTFUL), (4, HIDDEN)):
         x, y = np.rint(label.points[index]).astype(int)
         np.testing.assert_allclose(picture[y, x], colour, atol=30)
 

@@ -32,6 +32,7 @@ def test_the_gain_stops_where_it_would_cost_accuracy():
 
 def test_fits_without_a_pull_are_left_alone():
     assert learn_shrinkage(SHAPE, held_out(MEAN + 1.1 * DEPARTURES, MEAN + DEPARTURES)) is None
+    assert learn_shrinkage(SHAPE, held_out(MEAN + 0.99 * DEPARTURES, MEAN + DEPARTURES)) is None
     assert learn_shrinkage(SHAPE, []) is None
     one = train_shape(MEAN[None])
     assert learn_shrinkage(one, [(one, MEAN, MEAN + 1)]) is None

@@ -16,7 +16,7 @@ from aamkit.model import Model
 from aamkit.morphometrics.analysis import Shapes, analyse_shapes
 from aamkit.morphometrics.space import SHAPE_FENCE, SIZE_FENCE, ShapeSpace, beyond_fences, spline_weights
 from aamkit.report.numbering import landmark_key, landmark_numbers, number_places
-from aamkit.report.overlay import DOUBTFUL, GOOD, TRUTH, Edges, draw_fits, draw_points
+from aamkit.report.overlay import DOUBTFUL, GOOD, TRUTH, UNLIKELY, Edges, draw_fits, draw_points
 from aamkit.report.page import picture_address, plain_number, write_page
 from aamkit.report.sheet import close_up
 from aamkit.workflows.outcome import Outcome
@@ -27,7 +27,6 @@ from aamkit.workflows.pictures import Pictures
 LARGE, MOST_LARGE, SMALL = (384, 80), 96, (208, 55)
 MOST_PICTURES, MOST_OUTLIERS, MOST_NAMED = 4000, 48, 200
 MOST_MODES, GRID_CELLS, GRID_MARGIN = 24, 18, 0.08
-UNLIKELY = 0.5  # A point with a lower likelihood is amber.
 
 
 def overlays(model: Model, folder: PathName) -> Pictures:

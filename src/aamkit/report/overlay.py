@@ -23,6 +23,8 @@ INK = (20, 24, 32)
 HALO = ((1, 1), (-1, 1), (1, -1), (-1, -1))  # A number is written in ink at these shifts first, to show on any ground.
 FONT, FONT_HEIGHT = cv2.FONT_HERSHEY_SIMPLEX, 30  # the font's height in pixels at scale 1
 DOT_SHARE, LEAST_DOT = 1 / 200, 1.2  # a dot's radius, as a share of the object's size and in pixels
+UNLIKELY = 0.5  # A point with a lower likelihood is amber.
+CROWDED = 5  # Neighbours nearer than this many radii get smaller dots.
 NUMBER_SHARE, LEAST_NUMBER = 1 / 24, 11.0  # the same for the height of a landmark's number
 
 
@@ -35,7 +37,7 @@ def draw_fits(
 ) -> Array:
     """An RGB copy of an image, with fits or tracker states drawn on it.
 
-    Points are green, or amber if the object was not found, and red where they are hidden. Above each object stand
+    Points are green; amber if unlikely or if the object was not found; and red where hidden. Above each object stand
     its name, its status and its confidence. `numbers` has a text for each landmark, written where there is room.
 
     Example:
@@ -52,7 +54,8 @@ def draw_fits(
         if np.isfinite(fit.points).any():
             status = _status(fit)
             colour = GOOD if fit.found else DOUBTFUL
-            dots = np.where(getattr(fit, "occluded", np.zeros(1, bool))[:, None], HIDDEN, colour)
+            dots = np.where((fit.likelihood < UNLIKELY)[:, None], DOUBTFUL, colour)
+            dots = np.where(getattr(fit, "occluded", np.zeros(1, bool))[:, None], HIDDEN, dots)
             draw_points(picture, fit.points, edges, colour, dots, numbers)
             left, top, _, tall = bounding_box(fit.points)
             corner = (left, top - 0.08 * tall - 1.5 * height)
@@ -84,9 +87,14 @@ def draw_points(
     radius, height = max(LEAST_DOT, DOT_SHARE * size), max(LEAST_NUMBER, NUMBER_SHARE * size)
     colours = np.broadcast_to(colour if dots is None else dots, (len(points), 3))
     pairs = np.array(edges, int).reshape(-1, 2)
-    stroke(picture, points[pairs[known[pairs].all(axis=1)]], colour, radius / 2)
-    disc(picture, points[known], 1.5 * radius, INK)
-    disc(picture, points[known], radius, colours[known])
+    pairs = pairs[known[pairs].all(axis=1)]
+    stroke(picture, points[pairs], colour, radius / 2)
+    # Along a dense curve, whole dots would run together and hide the edge that they follow.
+    short = np.linalg.norm(points[pairs[:, 0]] - points[pairs[:, 1]], axis=1) < CROWDED * radius
+    crowded = np.bincount(pairs[short].ravel(), minlength=len(points)) > 1
+    disc(picture, points[crowded], radius / 2, colours[crowded])
+    disc(picture, points[known & ~crowded], 1.5 * radius, INK)
+    disc(picture, points[known & ~crowded], radius, colours[known & ~crowded])
     scale, weight = height / FONT_HEIGHT, max(1, round(height / 16))
     for index, centre in number_places(points, numbers, height) if numbers else ():
         wide = cv2.getTextSize(numbers[index], FONT, scale, weight)[0][0]

@@ -23,11 +23,13 @@ class ShrinkageSettings:
             mostly the labellers' scatter, which a fit rightly lacks.
         error_budget: It may raise the held-out error by this share.
         most_gain: Fits that would need more say too little of the shape to be worth enlarging.
+        step: The gain is a multiple of this. Less would change no comparison of groups, and only cost accuracy.
     """
 
     leading_share: float = 0.8
     error_budget: float = 0.005
     most_gain: float = 0.5
+    step: float = 0.05
 
 
 SETTINGS = ShrinkageSettings()
@@ -92,7 +94,7 @@ def learn_shrinkage(shape: ShapeModel, held_out: Sequence[tuple[ShapeModel, Arra
     offsets, fitted, manual = np.reshape(rows, (-1, 3, *shape.mean.shape)).swapaxes(0, 1)
     if not 0 < (shared := (fitted * manual).sum()) < (manual**2).sum():
         return None
-    gains = np.linspace(0, min((manual**2).sum() / shared - 1, SETTINGS.most_gain), 26)
+    gains = np.arange(0, min((manual**2).sum() / shared - 1, SETTINGS.most_gain) + SETTINGS.step / 2, SETTINGS.step)
     errors = np.array([np.nanmean(np.linalg.norm(offsets + gain * fitted, axis=2)) for gain in gains])
     gain = float(gains[errors <= (1 + SETTINGS.error_budget) * errors[0]].max())
     return Shrinkage.of(shape, gain) if gain else None

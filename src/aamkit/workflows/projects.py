@@ -9,7 +9,7 @@ from pathlib import Path
 from aamkit.core.errors import AamkitWarning, ImageError, LabelError, OptionError
 from aamkit.core.labels import Labels, listed
 from aamkit.core.types import PathName
-from aamkit.io.labels import input_files, read_labels
+from aamkit.io.labels import holds_polygons, input_files, read_labels
 from aamkit.model import Model
 from aamkit.shape.traces import traced_alike
 
@@ -18,7 +18,11 @@ def read_projects(
     paths: Iterable[PathName], images: PathName | None = None, format: str | None = None, y_up: bool = False
 ) -> Labels:
     """One label file or more as one set, in which later files win. The arguments are those of `read_labels`."""
-    sets = [read_labels(path, images, format, y_up) for path in paths]
+    sets = []
+    for path in paths:
+        sets.append(read_labels(path, images, format, y_up))
+        if not sets[-1].names and holds_polygons(path, format):
+            raise LabelError(f"{path} holds polygons, not landmarks: make those with `aamkit convert --points 50`")
     return sets[0] if len(sets) == 1 else Labels.merge(sets)
 
 

@@ -57,14 +57,13 @@ def read(source: Source) -> Reading:
         )
 
     with at("skeleton"):
-        skeleton = [(int(a), int(b)) for a, b in kind.get("skeleton") or ()]
+        edges = _edges(kind)
         curves = records.as_curves(kind.get(CURVES) or ())
     with at(NEGATIVES):
         regions = source.json.get(NEGATIVES) or ()
         negatives = [Record(each["file_name"].strip(), NEGATIVES, box=as_box(each["bbox"])) for each in regions]
-    first = 0 if any(0 in edge for edge in skeleton) else 1
     found = _records(source, lambda note: not used or str(note.get("category_id")) in used, record)
-    return Reading(found, names, [(a - first, b - first) for a, b in skeleton], curves, negatives)
+    return Reading(found, names, edges, curves, negatives)
 
 
 def read_polygons(source: Source) -> Reading:
@@ -114,6 +113,13 @@ def write(labels: Labels, path: Path) -> str:
     return json.dumps(written, default=lambda value: value.item()) + "\n"
 
 
+def _edges(kind: Entry) -> list[tuple[int, int]]:
+    """A category's skeleton, which counts from 1 unless it has a 0."""
+    skeleton = [(int(a), int(b)) for a, b in kind.get("skeleton") or ()]
+    first = 0 if any(0 in edge for edge in skeleton) else 1
+    return [(a - first, b - first) for a, b in skeleton]
+
+
 def _image(objects: list[Label], path: Path) -> Entry:
     """The image's entry. Beside the file that it came from, it keeps its name as that gave it."""
     image: Entry = {"id": None} | kept(objects, "coco", "image", {})
@@ -138,7 +144,9 @@ def _categories(labels: Labels, stated: list[Entry]) -> list[Entry]:
         name = records.category(labels)
         chosen = [{"id": _highest(stated) + 1, "name": name, "supercategory": name}]
         stated = [*stated, *chosen]
-    own: Entry = {"keypoints": labels.names, "skeleton": [(a + 1, b + 1) for a, b in labels.edges]}
+    own: Entry = {"keypoints": labels.names}
+    if not labels.edges or any(_edges(kind) != list(labels.edges) for kind in chosen):
+        own["skeleton"] = [(a + 1, b + 1) for a, b in labels.edges]
     own |= {CURVES: records.stored_curves(labels.curves)} if labels.curves else {}
     return [
         {"id": 1, "name": "object"} | {k: v for k, v in kind.items() if k != CURVES} | own if kind in chosen else kind

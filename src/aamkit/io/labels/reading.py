@@ -167,8 +167,11 @@ def _readings(path: Path, format: str | None, read: Callable[[Format, Source], R
         else:
             readings[file] = _by_name(reading) if len(files) > 1 else reading
     if not readings:
-        cause = f"holds several label files ({listed(whole_sets)})" if whole_sets else "holds no label files"
-        raise LabelError(f"{path} {cause}: name the file to read")
+        if whole_sets:
+            raise LabelError(f"{path} holds several label files ({listed(whole_sets)}): name the file to read")
+        raise LabelError(
+            f"{path} holds no label files: name one, or make one from masks with `aamkit convert --points`"
+        )
     return readings
 
 
