@@ -17,11 +17,11 @@ from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.checks import require, require_indices
 from aamkit.core.component import component
 from aamkit.core.curves import Curve, space_evenly
-from aamkit.core.errors import OptionError
+from aamkit.core.errors import ImageError, OptionError
 from aamkit.core.fit import REFLECT, Fit, Step
 from aamkit.core.limits import MAX_COORDINATE
 from aamkit.core.measures import Measure
-from aamkit.core.pixels import to_grey, to_rgb
+from aamkit.core.pixels import Mix, checked, to_grey, to_rgb
 from aamkit.core.sketch import sketch
 from aamkit.core.summary import Summary
 from aamkit.core.types import Array, Box, ImageSource, PathName
@@ -73,6 +73,7 @@ class Model:
         measures: The distances, angles, ratios and areas that its tables hold.
         choice: Which object `fit` takes from an image that shows several.
         shrinkage: Undoes the fits' pull towards the mean shape.
+        mix: The weights of red, green and blue, and a constant, that it sees in place of brightness.
 
     Example:
         >>> model = aamkit.load("model.aam")
@@ -98,6 +99,7 @@ class Model:
     measures: tuple[Measure, ...] = ()
     choice: Choice = field(default_factory=Choice)
     shrinkage: Shrinkage | None = None
+    mix: Mix | None = None
 
     def __post_init__(self) -> None:
         count = len(self.shape.mean)
@@ -139,7 +141,10 @@ class Model:
         """
         if box is not None and start is not None:
             raise OptionError("give a box or a start, not both")
-        pixels, pins = load_image(image), None if pinned is None else self._checked_points(pinned, "pinned")
+        pixels, pins = (
+            self.usable(load_image(image)),
+            None if pinned is None else self._checked_points(pinned, "pinned"),
+        )
         if box is not None:
             fit = self._fit_box(pixels, checked_box(box), steps, pins)
         elif start is not None:
@@ -156,13 +161,16 @@ class Model:
 
         With `rivals`, only the best and those that look about as good, which takes little longer than `fit`.
         """
-        spacing, fits = read_spacing(image), self._search(load_image(image), "rivals" if rivals else "all", False)
+        spacing, fits = (
+            read_spacing(image),
+            self._search(self.usable(load_image(image)), "rivals" if rivals else "all", False),
+        )
         return [replace(fit, spacing=spacing) for fit in fits]
 
     def project(self, image: ImageSource, points: ArrayLike) -> Array:
         """The parameters, in the combined model, of the object that lies at these points."""
         whole, mirrored = self.whole_start(points)
-        pyramid = self.pyramid(load_image(image), bounding_box(whole))
+        pyramid = self.pyramid(self.usable(load_image(image)), bounding_box(whole))
         return self.combined.project(*((pyramid.mirrored(), whole * REFLECT) if mirrored else (pyramid, whole)))
 
     def render(self, parameters: Array, size: int = 256) -> tuple[Array, Array]:
@@ -183,10 +191,19 @@ class Model:
         """The model that `to_bytes` gave. `name` stands for it in messages."""
         return modelfile.from_bytes(cls, data, name)
 
+    def usable(self, image: Array) -> Array:
+        """The image, unless it is grey and the model needs colour."""
+        if self.mix and checked(image).ndim == 2:
+            raise ImageError(
+                "the image is grey, and this model tells its object by colour: "
+                "give a colour image, or train with --no-colour (colour=False)"
+            )
+        return image
+
     def pyramid(self, image: Array, box: Box | None = None) -> Pyramid:
         """As much of an image as it takes to fit an object in a box; all of it for no box."""
         step = max(box[2], box[3]) * self._finest if box else 0.0
-        return Pyramid.of(image, box, step, self.appearance.colour)
+        return Pyramid.of(image, box, step, self.appearance.colour, self.mix)
 
     def refine(
         self,
@@ -254,8 +271,9 @@ class Model:
         return (Stage(lambda _, points, weights: (solid.votes(points, weights and weights.points), 0.0), reach=0.0),)
 
     def _search(self, image: Array, wanted: Wanted, steps: bool) -> list[Fit]:
-        image = to_rgb(image) if self.appearance.colour else to_grey(image)
-        return search(self.finder, image, partial(self._fit_from, image, steps=steps, pinned=None), wanted)
+        grey = to_grey(image, mix=self.mix)
+        fit = partial(self._fit_from, to_rgb(image) if self.appearance.colour else grey, steps=steps, pinned=None)
+        return search(self.finder, grey, fit, wanted)
 
     def _search_pinned(self, image: Array, steps: bool, pinned: Array) -> Fit:
         """The find that lies at the pins or, without one, the shape that they suggest."""

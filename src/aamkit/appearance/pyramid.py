@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from aamkit.core.pixels import checked, to_grey, to_rgb
+from aamkit.core.pixels import Mix, checked, to_grey, to_rgb
 from aamkit.core.types import Array, Box
 from aamkit.kernels import pyramid as kernels
 from aamkit.kernels.pyramid import COLUMNS, GAIN_X, GAIN_Y, OFFSET, ROWS, SHIFT_X, SHIFT_Y
@@ -32,7 +32,9 @@ class Pyramid:
     colour: tuple[Array, ...] = ()
 
     @classmethod
-    def of(cls, image: Array, box: Box | None = None, step: float = 0.0, colour: bool = False) -> Self:
+    def of(
+        cls, image: Array, box: Box | None = None, step: float = 0.0, colour: bool = False, mix: Mix | None = None
+    ) -> Self:
         """The pyramid of any image array.
 
         Args:
@@ -40,6 +42,7 @@ class Pyramid:
             box: Keep only what lies within `MARGIN` of this.
             step: The finest spacing, in pixels, at which it will be sampled. Finer levels are left out.
             colour: Keep red, green and blue as well as grey.
+            mix: What takes the place of brightness as the grey of a colour image.
         """
         image = checked(image)
         left, top, right, bottom = 0, 0, image.shape[1], image.shape[0]
@@ -54,7 +57,7 @@ class Pyramid:
         def build(plane: Array) -> tuple[Array, Array]:
             return kernels.build(np.require(plane, requirements=("C", "W")).ravel(), size[0], 0, 0, *size, float(step))
 
-        pixels, levels = build(to_grey(image, window))
+        pixels, levels = build(to_grey(image, window, mix))
         levels[:, SHIFT_X:] -= levels[:, GAIN_X:SHIFT_X] * (left, top)
         planes = np.moveaxis(to_rgb(image, window), 2, 0) if colour else ()
         return cls(pixels, levels, tuple(build(plane)[0] for plane in planes))

@@ -49,6 +49,9 @@ def train(
     mirror: Annotated[
         bool | None, Option("--mirror/--no-mirror", help="Also find the mirror image; on if the labels mix both sides.")
     ] = None,
+    colour: Annotated[
+        bool, Option("--colour/--no-colour", help="Use colour where it is far better than brightness.")
+    ] = True,
     texture: Annotated[
         Literal["normalised", "intensity", "rgb", "gradient"],
         Option("--texture", help="What the appearance model sees."),
@@ -97,6 +100,7 @@ def train(
                 preset=preset,
                 rotation=rotation,
                 mirror=mirror,
+                colour=colour,
                 texture=texture,
                 wavelet_ratio=wavelet_ratio,
                 shape3d=shape3d,

@@ -1,6 +1,6 @@
 """Any image array as the 8-bit pixels that the models see."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
@@ -16,6 +16,9 @@ PATCHES = 96  # Along each side of the grid on which an image's range is measure
 # Outliers that cover more of an image than this may be its subject, so they get room to stand out from the rest.
 LARGE_SHARE = 0.05
 BLOCK = 1 << 16  # Values that are converted at a time, so that they stay in the cache.
+
+Mix: TypeAlias = tuple[float, float, float, float]
+"""Grey as the weights of red, green and blue, and a constant."""
 
 
 class Turn(NamedTuple):
@@ -123,10 +126,12 @@ def to_bytes(image: Array, window: tuple[slice, slice] = WHOLE) -> Array:
     return scaled(image[window], *black_and_white(image))
 
 
-def to_grey(image: Array, window: tuple[slice, slice] = WHOLE) -> Array:
-    """A window of any image array as (H, W) uint8."""
+def to_grey(image: Array, window: tuple[slice, slice] = WHOLE, mix: Mix | None = None) -> Array:
+    """A window of any image array as (H, W) uint8. Colours become their brightness, or else this mix."""
     part = to_bytes(checked(image), window)
-    return part if part.ndim == 2 else cv2.cvtColor(part, cv2.COLOR_RGB2GRAY)
+    if part.ndim == 2:
+        return part
+    return cv2.transform(part, np.array([mix])) if mix else cv2.cvtColor(part, cv2.COLOR_RGB2GRAY)
 
 
 def to_rgb(image: Array, window: tuple[slice, slice] = WHOLE) -> Array:

@@ -100,7 +100,7 @@ class MultiTracker:
 
     def update(self, frame: ImageSource, time: float | None = None) -> list[State]:
         """The state of each object that is in the next frame, by identity. Arguments are as for `Tracker.update`."""
-        image, time = pixels_of(frame), self._tick(time)
+        image, time = self.model.usable(pixels_of(frame)), self._tick(time)
         states = self._follow(image, time)
         self.restarted, self._waited = set(), self._waited + 1
         if self._start is not None:

@@ -9,11 +9,13 @@ from typing import NamedTuple
 from aamkit.appearance.pyramid import MARGIN, Pyramid
 from aamkit.core.errors import LabelError
 from aamkit.core.labels import Labels
+from aamkit.core.pixels import Mix
 from aamkit.core.threads import in_threads
 from aamkit.core.types import Array, Box
 from aamkit.io.images import load_image
 from aamkit.kernels.pyramid import LEAST_STEP
 from aamkit.shape.procrustes import bounding_box
+from aamkit.training.colour import colour_patches
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,30 +41,46 @@ SETTINGS = CropSettings()
 
 
 class Crop(NamedTuple):
-    """An object with its surroundings; its whole image shrunk, or else the same; that image's width and height."""
+    """An object with its surroundings; its whole image shrunk, or else the same; that image's width and height; and
+    the colours round its landmarks, if it has any."""
 
     pyramid: Pyramid
     scene: Pyramid
     size: tuple[int, int]
+    colours: Array | None
 
 
-def load_crops(labels: Labels, shapes: Array, colour: bool, jobs: int, report: Callable[[float], None]) -> list[Crop]:
-    """A crop for each label, round its whole shape in (N, L, 2) `shapes`. Each image is read once."""
+def load_crops(
+    labels: Labels,
+    shapes: Array,
+    axes: Array,
+    colour: bool,
+    mix: Mix | None,
+    jobs: int,
+    report: Callable[[float], None],
+) -> list[Crop]:
+    """A crop for each label, round its whole shape in (N, L, 2) `shapes`. Each image is read once.
+
+    `axes` (N, 2, 2) are as for `colour_patches`, and `colour` and `mix` as for `Pyramid.of`.
+    """
     position = {id(label): i for i, label in enumerate(labels)}
     images = [[position[id(label)] for label in objects] for objects in labels.by_image().values()]
     crops: dict[int, Crop] = {}
-    for some in in_threads(partial(_crops_of_image, labels, shapes, colour), images, jobs):
+    for some in in_threads(partial(_crops_of_image, labels, shapes, axes, colour, mix), images, jobs):
         crops |= some
         report(len(crops) / len(labels))
     return [crops[position[id(label)]] for label in labels]
 
 
-def scene_of(image: Array, box: Box) -> Pyramid:
+def scene_of(image: Array, box: Box, mix: Mix | None = None) -> Pyramid:
     """A whole image, as far shrunk as the object in this box allows."""
-    return Pyramid.of(image, None, max(max(box[2:]) / SETTINGS.scene_object, max(image.shape) / SETTINGS.scene_side))
+    step = max(max(box[2:]) / SETTINGS.scene_object, max(image.shape) / SETTINGS.scene_side)
+    return Pyramid.of(image, None, step, mix=mix)
 
 
-def _crops_of_image(labels: Labels, shapes: Array, colour: bool, indices: list[int]) -> dict[int, Crop]:
+def _crops_of_image(
+    labels: Labels, shapes: Array, axes: Array, colour: bool, mix: Mix | None, indices: list[int]
+) -> dict[int, Crop]:
     side = math.sqrt(SETTINGS.memory / (len(labels) * (4 if colour else 1) * 8 / 3))
     finest = max(SETTINGS.finest_step, (1 + 2 * MARGIN) * 2 * LEAST_STEP / side)
     image, crops = load_image(labels[indices[0]].image), {}
@@ -74,8 +92,7 @@ def _crops_of_image(labels: Labels, shapes: Array, colour: bool, indices: list[i
                 f"{stated[1]}: it was turned or resized after labelling; use the image that was labelled"
             )
         box = bounding_box(shapes[i])
-        pyramid = Pyramid.of(image, box, finest * max(box[2:]), colour)
-        crops[i] = Crop(
-            pyramid, pyramid if i % math.ceil(len(labels) / SETTINGS.most_scenes) else scene_of(image, box), size
-        )
+        pyramid = Pyramid.of(image, box, finest * max(box[2:]), colour, mix)
+        scene = pyramid if i % math.ceil(len(labels) / SETTINGS.most_scenes) else scene_of(image, box, mix)
+        crops[i] = Crop(pyramid, scene, size, colour_patches(image, shapes[i], axes[i]))
     return crops

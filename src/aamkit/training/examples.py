@@ -13,6 +13,7 @@ from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.errors import AamkitWarning, LabelError
 from aamkit.core.fit import REFLECT
 from aamkit.core.labels import Labels, listed
+from aamkit.core.pixels import Mix
 from aamkit.core.summary import Coverage, Suspect
 from aamkit.core.types import Array, Box
 from aamkit.io.images import load_image
@@ -20,6 +21,7 @@ from aamkit.shape.model import ShapeModel, train_shape
 from aamkit.shape.procrustes import align, as_complex, as_points, bounding_box, similarity
 from aamkit.shape.symmetry import pairings, reflected
 from aamkit.shape.traces import evenly_spaced, traced_alike
+from aamkit.training.colour import colour_helps, learn_mix
 from aamkit.training.crops import Crop, load_crops, scene_of
 from aamkit.training.heldout import near_duplicates, number_groups, runs_of
 from aamkit.training.options import Recipe
@@ -47,6 +49,7 @@ class Dataset:
         duplicates: (N,) equal numbers for examples that look almost the same.
         wrong: The given labels that were left out as wrong.
         negatives: The regions that are marked as not the object.
+        mix: The grey of all these pyramids, where it is not brightness.
     """
 
     labels: Labels
@@ -58,6 +61,7 @@ class Dataset:
     duplicates: Array
     wrong: list[Suspect]
     negatives: list[tuple[Pyramid, Box]]
+    mix: Mix | None
 
     def doubled(self, examples: list[Example]) -> list[Example]:
         """Some examples and, if the object is symmetric, their reflections."""
@@ -95,9 +99,11 @@ def prepare(
     subjects, positions = None if groups is None else number_groups(labels, groups), _usable(labels)
     usable = evenly_spaced(traced_alike(as_images_show(labels[positions])))
     usable.require_pixels()
-    crops = load_crops(usable, _completed(usable.points, recipe.mirror)[0], recipe.texture == "rgb", jobs, report)
+    crops, mix = _crops(usable, recipe, jobs, report)
     templates = Templates([crop.scene for crop in crops], usable.points)
-    wrong = wrong_labels(templates, usable.points, np.array([c.size for c in crops]), partial(_scene, usable, crops))
+    wrong = wrong_labels(
+        templates, usable.points, np.array([c.size for c in crops]), partial(_scene, usable, crops, mix)
+    )
     while True:
         kept = np.setdiff1d(np.arange(len(usable)), [suspect.index for suspect in wrong])
         some, own = usable[kept], [crops[i] for i in kept]
@@ -120,7 +126,8 @@ def prepare(
         partners=partners,
         duplicates=duplicates,
         wrong=[replace(suspect, index=int(positions[suspect.index])) for suspect in wrong],
-        negatives=[(Pyramid.of(load_image(image), box, max(box[2:]) / 400), box) for image, box in labels.negatives],
+        negatives=[(Pyramid.of(load_image(i), box, max(box[2:]) / 400, mix=mix), box) for i, box in labels.negatives],
+        mix=mix,
     )
 
 
@@ -159,7 +166,7 @@ def _check_landmarks(labels: Labels) -> None:
 
 def _check_placement(labels: Labels, crops: list[Crop]) -> None:
     _check_landmarks(labels)
-    for i, (label, (_, _, size)) in enumerate(zip(labels, crops, strict=True)):
+    for i, (label, (_, _, size, _)) in enumerate(zip(labels, crops, strict=True)):
         if not ((label.points > -1) & (label.points < size)).all(1).any():
             raise LabelError(
                 f"no point of {labels.titles[i]} lies within its {size[0]} x {size[1]} pixels: "
@@ -175,9 +182,27 @@ def _completed(shapes: Array, mirror: bool | None) -> tuple[Array, Array, ShapeM
     return np.array([shape.complete(points) for points in shapes * hands]) * hands, flips, shape
 
 
-def _scene(labels: Labels, crops: list[Crop], index: int) -> Pyramid:
-    pyramid, scene, _ = crops[index]
-    return scene_of(load_image(labels[index].image), bounding_box(labels[index].points)) if scene is pyramid else scene
+def _crops(labels: Labels, recipe: Recipe, jobs: int, report: Callable[[float], None]) -> tuple[list[Crop], Mix | None]:
+    """A crop for each label and, if colour shows the landmarks far better than brightness, the mix that they are in."""
+    shapes, flips, shape = _completed(labels.points, recipe.mirror)
+    hands = np.where(flips[:, None, None], REFLECT, 1)
+    axes = as_points(similarity(shape.mean, shapes * hands)[0] * (1, 1j)) * hands
+    load = partial(load_crops, labels, shapes, axes, recipe.texture == "rgb")
+    crops = load(None, jobs, report)
+    if not recipe.colour or (mix := learn_mix([crop.colours for crop in crops])) is None:
+        return crops, None
+    mixed = load(mix, jobs, lambda _: report(1.0))
+    grey, coloured = (
+        [_example(labels, i, crop, shapes[i], flips[i], 0) for i, crop in enumerate(some)] for some in (crops, mixed)
+    )
+    return (mixed, mix) if colour_helps(grey, coloured, shape) else (crops, None)
+
+
+def _scene(labels: Labels, crops: list[Crop], mix: Mix | None, index: int) -> Pyramid:
+    label, crop = labels[index], crops[index]
+    return (
+        scene_of(load_image(label.image), bounding_box(label.points), mix) if crop.scene is crop.pyramid else crop.scene
+    )
 
 
 def _example(labels: Labels, index: int, crop: Crop, points: Array, flip: bool, group: int) -> Example:

@@ -17,6 +17,7 @@ CHOICES = {
     "preset": get_args(Preset),
     "texture": get_args(Texture),
     "mirror": (None, True, False),
+    "colour": (True, False),
     "shape3d": (True, False),
     "flip_depth": (True, False),
 }
@@ -30,6 +31,7 @@ class Recipe:
     preset: Preset
     rotation: float | None
     mirror: bool | None
+    colour: bool
     texture: Texture
     wavelet_ratio: float | None
     shape3d: bool

@@ -56,6 +56,7 @@ def train(
     preset: Preset = "default",
     rotation: float | None = None,
     mirror: bool | None = None,
+    colour: bool = True,
     texture: Texture = "normalised",
     wavelet_ratio: float | None = None,
     shape3d: bool = False,
@@ -77,6 +78,7 @@ def train(
         preset: "fast", "default" or "accurate".
         rotation: Degrees either way to cope with, up to 180. By default, what the labels show plus a margin.
         mirror: Also look for the object's mirror image. By default, if the labels mix both.
+        colour: Use colour if the labels show that it is far better than brightness. Such a model refuses grey images.
         texture: What the appearance model sees: "normalised", "intensity", "rgb" or "gradient".
         wavelet_ratio: Hold the texture modes in one of this many wavelet coefficients.
         shape3d: Learn a 3D shape too, which constrains fits and gives them a pose.
@@ -105,6 +107,7 @@ def train(
         preset=preset,
         rotation=rotation,
         mirror=mirror,
+        colour=colour,
         texture=texture,
         wavelet_ratio=wavelet_ratio,
         shape3d=shape3d,
@@ -258,6 +261,7 @@ class _Trainer:
             method=recipe.method,
             preset=recipe.preset,
             summary=summary,
+            mix=data.mix,
         )
 
     def shape_of(self, examples: list[Example]) -> ShapeModel:

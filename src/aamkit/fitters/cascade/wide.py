@@ -53,9 +53,10 @@ class WideSearch:
         chances = self.network.chances(region.crop(context.pyramid, factor, shift))
         peaks = heatmaps.peaks(chances, region.rows, region.columns, len(self.sites), self.peaks)
         trust = NOTHING if context.weights is None else np.array(context.weights.points, float)
+        cell, origin = factor * region.cell, shift + factor * complex(*region.origin)
+        weighing, known = (self.stiffness, self.coupling, trust), context.known(points)
         votes, claims, support = heatmaps.choose(
-            *(context.shape.packed, peaks, self.sites, factor * region.cell, shift + factor * complex(*region.origin)),
-            *(self.stiffness, self.coupling, trust, *context.known(points), points),
+            context.shape.packed, peaks, self.sites, cell, origin, *weighing, *known, points
         )
         if context.steps is not None:
             context.steps.append(Step(points, np.nan))
