@@ -81,7 +81,7 @@ class Features:
 
 @component("feature-texture measure")
 @dataclass(frozen=True, eq=False)
-class Measure:
+class SimilarityMeasure:
     """An appearance model, and feature points in its patch."""
 
     appearance: AppearanceModel
@@ -110,9 +110,9 @@ class Measure:
         return Votes(*lump(self.appearance.warp.mesh, field, points))
 
 
-def train_measure(examples: list[Example], appearance: AppearanceModel) -> Measure:
+def train_measure(examples: list[Example], appearance: AppearanceModel) -> SimilarityMeasure:
     """The measure for an appearance model. Its cost is in proportion to the pixels of that model's patch."""
-    return Measure(appearance, train_features(examples, appearance.warp))
+    return SimilarityMeasure(appearance, train_features(examples, appearance.warp))
 
 
 def edge_distances(warp: Warp, grey: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from aamkit.appearance.measure import Measure
+from aamkit.appearance.measure import SimilarityMeasure
 from aamkit.appearance.model import AppearanceModel
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.appearance.warp import Warp
@@ -118,7 +118,7 @@ class Verifier:
     """
 
     finder: Finder
-    measure: Measure | None
+    measure: SimilarityMeasure | None
     glance: Logistic
     closer: Logistic
     radii: Radii

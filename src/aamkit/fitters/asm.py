@@ -34,7 +34,7 @@ ROWS = 7
 SHARPEST_BEND = 60.0
 # Neighbouring landmarks err together, so that about this many count as one.
 CORRELATION = 1.5
-TEMPERATURES = (0.7, 1.0, 1.5)
+TEMPERATURES = (1.0, 1.5, 0.7)
 
 
 @dataclass(frozen=True, kw_only=True)

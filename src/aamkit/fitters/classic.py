@@ -19,9 +19,9 @@ from aamkit.fitters.protocol import TrainingSet
 from aamkit.shape.model import ShapeModel, Votes
 from aamkit.shape.procrustes import align, as_complex, as_points, bounding_box
 
-# What held-out images choose from. The last anchor holds at every level and keeps the start, so that no choice need end
-# worse than it began.
-STIFFNESSES, ANCHOR, FIRM_ANCHOR = (0.25, 0.5, 1.0, 2.0, 4.0), 0.06, 1e-4
+# What held-out images choose from; of two that do equally well, the earlier. The last anchor holds at every level and
+# keeps the start, so that no choice need end worse than it began.
+STIFFNESSES, ANCHOR, FIRM_ANCHOR = (1.0, 2.0, 0.5, 4.0, 0.25), 0.06, 1e-4
 # A start this near to the mean shape, as a share of its size, is the mean shape.
 SHAPELESS = 0.005
 CLUSTERING_ROUNDS = 10

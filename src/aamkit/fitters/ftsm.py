@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import cv2
 import numpy as np
 
-from aamkit.appearance.measure import Features, Measure, edge_distances, train_features
+from aamkit.appearance.measure import Features, SimilarityMeasure, edge_distances, train_features
 from aamkit.appearance.model import sample_patch
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.appearance.warp import Warp, build_warp
@@ -30,8 +30,6 @@ RESOLUTIONS = (
     Resolution(pixels=10240, margin=0.03),
 )
 LEVELS = {"fast": 2, "default": 4, "accurate": 5}
-# A correspondence map understates a move, as points that are far off find no edge or a wrong one.
-SHARES = (1.5, 0.6)
 # Neighbouring feature points err together, so that about this many count as one.
 CORRELATION = 2.5
 # The chamfer search reaches this share of the object's size each way, in a patch of so many pixels. It uses the
@@ -110,11 +108,13 @@ class FtsmFitter(TextureFitter):
         features: The feature points at each level, whose eigen-textures lie under a thin-plate spline warp.
         chamfer: Brings a far start in.
         options: As it was trained with.
+        shares: Of each move, which are tried until the measure falls.
     """
 
     features: tuple[Features, ...]
     chamfer: ChamferSearch
     options: FtsmOptions
+    shares: tuple[float, ...] = (1.0, 0.5)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -122,14 +122,14 @@ class FtsmFitter(TextureFitter):
         require(self.measures, "the feature points are not those of the levels")
 
     @cached_property
-    def measures(self) -> list[Measure]:
+    def measures(self) -> list[SimilarityMeasure]:
         """The measure at each level."""
-        return [Measure(*level) for level in zip(self.levels, self.features, strict=True)]
+        return [SimilarityMeasure(*level) for level in zip(self.levels, self.features, strict=True)]
 
     def level_stages(self) -> list[Stage]:
         iterations, stiffness = self.options.iterations, self.search.stiffness * CORRELATION
         return [
-            Stage(partial(self._look, i), REACH * level.finest, level.finest, iterations, stiffness, SHARES)
+            Stage(partial(self._look, i), REACH * level.finest, level.finest, iterations, stiffness, self.shares)
             for i, level in enumerate(self.levels)
         ]
 

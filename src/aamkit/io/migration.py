@@ -115,7 +115,7 @@ def _classic(old: Entries) -> None:
         old["temperature"] = 3.0
     if "survey" in old:
         old["chamfer"] = old.pop("survey")
-        old["chamfer"][1]["places"] = 3
+        old["chamfer"][1]["places"], old["shares"] = 3, [1.5, 0.6]
     old["clusters"] = old.pop("views")
     old["search"] = "search settings", {"stiffness": old.pop("stiffness"), "trial_levels": 2, "penalty": 0.0}
 
