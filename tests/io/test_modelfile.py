@@ -1,5 +1,8 @@
 import json
 import pickle
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,8 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import aamkit
+from aamkit.core.component import COMPONENTS, component
 from aamkit.core.errors import LimitError, ModelError
+from aamkit.core.types import Array
 from aamkit.io import modelfile
+
+RELEASED = Path(__file__).parent / "released"
 
 
 def opened(data):
@@ -43,12 +50,33 @@ def test_bad_files_are_named_with_their_cause(model, tmp_path):
         (closed({}, header), "damaged"),
         (data[:-9000] + bytes(4096) + data[-4904:], "checksum"),
         (modelfile.pack(header["model"] | {"version": 9}, arrays), "version 9 of the component model"),
+        (modelfile.pack(header["model"] | {"kind": "ensemble"}, arrays), "component ensemble, which is newer"),
+        (modelfile.pack(header["model"] | {"arrays": {"odds": "x"}}, arrays), "entry odds .* newer"),
     ]:
         (tmp_path / "bad.aam").write_bytes(content)
         with pytest.raises(ModelError, match=f"bad.aam .*{cause}"):
             aamkit.load(tmp_path / "bad.aam")
     with pytest.raises(ModelError, match="cannot be read"):
         aamkit.load(tmp_path / "absent.aam")
+
+
+def test_a_file_outlives_the_renaming_of_a_class_and_of_its_field():
+    @component("example")
+    @dataclass(frozen=True)
+    class Before:
+        values: Array
+
+    @component("example", weights="values")
+    @dataclass(frozen=True)
+    class After:
+        weights: Array
+        added: int = 3
+
+    try:
+        after = modelfile.from_bytes(After, modelfile.to_bytes(Before(np.arange(2.0))), "the data")
+    finally:
+        del COMPONENTS[Before], COMPONENTS[After]
+    assert (after.weights.tolist(), after.added) == ([0, 1], 3)
 
 
 def test_a_huge_file_is_refused_unread(tmp_path):
@@ -79,11 +107,17 @@ ARRAY_CHANGES = [
 VALUES = [None, -1, 0, 3, 10**6, 1e300, -0.5, 1e-300, "x", True, [], {}]
 
 
+@cache
+def saved_again(name):
+    return aamkit.load(RELEASED / f"1-{name}.aam").to_bytes()
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@settings(max_examples=200)
+@settings(max_examples=300)
 @given(data=st.data())
 def test_a_mutated_model_is_refused_or_fits(model, new_heads, data):
-    arrays, header = opened(model.to_bytes())
+    other = data.draw(st.none() | st.sampled_from(["asm-3d", "aam-rgb", "regression-wavelets", "ftsm"]))
+    arrays, header = opened(saved_again(other) if other else model.to_bytes())
     if data.draw(st.booleans()):
         name = data.draw(st.sampled_from(sorted(arrays)))
         arrays[name] = np.ascontiguousarray(data.draw(st.sampled_from(ARRAY_CHANGES))(arrays[name]))
@@ -95,4 +129,4 @@ def test_a_mutated_model_is_refused_or_fits(model, new_heads, data):
     except ModelError:
         return
     for box in (new_heads[0].box, None):
-        assert mutant.fit(new_heads[0].image, box).points.shape == model.shape.mean.shape
+        assert mutant.fit(new_heads[0].image, box).points.shape == mutant.shape.mean.shape

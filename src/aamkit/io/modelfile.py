@@ -145,6 +145,8 @@ def _rebuild(hint: Any, node: Any, path: str, built: dict[str, Any], arrays: dic
         elif type(node) is choice or (origin is typing.Literal and node in parts):
             require(choice is not int or abs(node) < 2**31, f"{path} is too large")
             return node
+    if isinstance(node, dict) and "kind" in node and node["kind"] not in {each.kind for each in COMPONENTS.values()}:
+        raise _Newer(f"the component {node['kind']}")
     raise ValueError(f"{path} is of the wrong type")
 
 
@@ -153,5 +155,7 @@ def _component(cls: type, node: dict[str, Any], path: str, built: dict[str, Any]
     if node["version"] > version:
         raise _Newer(f"version {node['version']} of the component {kind}")
     given = {**node.get("settings", {}), **node.get("arrays", {}), **node.get("parts", {})}
+    if unknown := given.keys() - entries:
+        raise _Newer(f"the entry {min(unknown)} in the component {kind}")
     items = ((entries[entry], item, f"{path}.{entry}") for entry, item in given.items())
     return cls(**{field: _rebuild(_hints(cls)[field], item, at, built, arrays) for field, item, at in items})
