@@ -14,8 +14,8 @@ def gap(a, b):
 
 def test_unseen_heads_are_fitted_about_as_well_as_the_summary_says(model, new_heads):
     error = np.mean([gap(model.fit(label.image, label.box).points, label.points) for label in new_heads])
-    assert error < 1.5
-    assert 0.4 < error / model.summary.error < 1.5
+    assert error < 0.6
+    assert 0.55 < error / model.summary.error < 1.2
 
 
 @pytest.mark.parametrize(("degrees", "scale"), [(0, 1), (12, 1), (0, 3), (-10, 0.7)])
@@ -31,7 +31,7 @@ def test_a_box_that_is_a_little_off_gives_the_same_fit(model, new_heads):
     image, (x, y, w, h) = new_heads[2].image, new_heads[2].box
     points = model.fit(image, (x, y, w, h)).points
     for box in [(x + 8, y - 8, w, h), (x - 0.1 * w, y - 0.25 * h, 1.2 * w, 1.3 * h), (x + 8, y + 8, w - 16, h - 16)]:
-        assert gap(model.fit(image, box).points, points) < 0.3
+        assert gap(model.fit(image, box).points, points) < 0.1
 
 
 def test_every_form_of_an_image_gives_the_same_points(model, new_heads):
@@ -49,7 +49,7 @@ def test_every_form_of_an_image_gives_the_same_points(model, new_heads):
 def test_a_start_may_lack_points(model, new_heads):
     start = new_heads[4].points + 5
     start[::2] = np.nan
-    assert gap(model.fit(new_heads[4].image, start=start).points, new_heads[4].points) < 2
+    assert gap(model.fit(new_heads[4].image, start=start).points, new_heads[4].points) < 0.7
 
 
 def test_pinned_points_come_back_unchanged_and_pull_the_rest(model, new_heads):
@@ -61,7 +61,7 @@ def test_pinned_points_come_back_unchanged_and_pull_the_rest(model, new_heads):
     assert gap(held.points[1::5], label.points[1::5]) < gap(free.points[1::5], label.points[1::5]) / 2
     for box in (label.box, None):
         fit = model.fit(label.image, box, pinned=pinned)
-        assert np.array_equal(fit.points[::5], pinned[::5]) and gap(fit.points, label.points) < 1.5
+        assert np.array_equal(fit.points[::5], pinned[::5]) and gap(fit.points, label.points) < 0.5
 
 
 def test_steps_lead_from_the_start_to_the_fit(model, new_heads):

@@ -67,7 +67,7 @@ def test_the_distance_transform_matches_a_full_search(measure, examples):
 def test_both_parts_are_least_at_the_true_shape(measure, examples):
     for example in examples[:8]:
         right, wrong = (measure.compare(example.pyramid, example.points + shift) for shift in (0, 8))
-        assert right.structure < wrong.structure and right.texture < wrong.texture
+        assert right.structure < 0.6 * wrong.structure and right.texture < 0.5 * wrong.texture
 
 
 def test_a_blank_image_has_no_structure(measure, examples):

@@ -35,7 +35,7 @@ def test_a_folder_gives_a_row_for_each_image_and_names_those_to_check(run, proje
     table = rows("out.csv")
     assert (result.status, result.err) == (0, "")
     assert [row["image"] for row in table] == [*(f"{i}.png" for i in range(6)), "more/0.png"]
-    assert max(error(table[i], project, i) for i in range(6)) < 3
+    assert max(error(table[i], project, i) for i in range(6)) < 1.2
     assert table[6]["found"] == "0" and {cell for key, cell in table[6].items() if key.endswith("_x")} == {""}
     assert "more/0.png" in result.out.split("Check first")[1].splitlines()[1]
 
@@ -158,7 +158,7 @@ def test_resume_fits_a_replaced_image_again_and_draws_the_overlays_that_are_miss
     shutil.copy("photos/2.png", "photos/1.png")
     os.utime("photos/1.png", ns=(dates.st_atime_ns, dates.st_mtime_ns))
     assert "Resumed after 4 images" in run(*FIT, "photos", "-o", "out.csv", "--resume").out
-    assert error(rows("out.csv")[1], project, 2) < 3
+    assert error(rows("out.csv")[1], project, 2) < 1.2
     assert run(*FIT, "photos", "-o", "out.csv", "--resume", "--overlays", "drawn").status == 0
     assert len(list(Path("drawn").iterdir())) == 6
     Path("photos/1.png").write_text("no image")
@@ -207,7 +207,7 @@ def test_filling_a_tps_project_keeps_all_that_was_there(run, project):
     text, done = Path("photos/done.tps").read_text(), aamkit.read_labels("photos/done.tps")
     assert result.status == 0 and rest + manual in text and text.endswith("IMAGE=5.png\nID=5\nSCALE=0.04\n")
     assert done.image_names == ("3.png", "1.png", "blank.png", "5.png") and done[2].empty
-    assert np.abs(done[0].points - project[3].points).mean() < 2
+    assert np.abs(done[0].points - project[3].points).mean() < 1.2
     assert [row["confidence"] == "" for row in rows("photos/done.csv")] == [False, True, False, False]
 
 
@@ -234,7 +234,7 @@ def test_curves_that_were_drawn_before_any_landmark_stay_curves(run, project):
     curve = "CURVES=1\nPOINTS=3\n10 20\n30 40\n50 90\nIMAGE=photos/0.png\nID=8\n"
     Path("project.tps").write_text(f"LM=0\n{curve}")
     assert run(*FIT, "project.tps", "-o", "done.tps").status == 0 and Path("done.tps").read_text().endswith(curve)
-    assert np.abs(aamkit.read_labels("done.tps", format="tps").points - project[:1].points).mean() < 2
+    assert np.abs(aamkit.read_labels("done.tps", format="tps").points - project[:1].points).mean() < 1.2
 
 
 def test_an_empty_record_gets_the_object_that_has_no_label_yet(run, new_heads):
@@ -265,7 +265,7 @@ def test_a_filled_coco_project_keeps_what_aamkit_does_not_model_and_its_worst_ke
     by_id = {entry["id"]: entry for entry in done["annotations"]}
     assert done["info"] == coco["info"] and done["categories"][0]["keypoints"] == list(names)
     assert by_id[901]["keypoints"] == manual and by_id[902]["tag"] == "b" and by_id[903] == coco["annotations"][2]
-    assert np.abs(np.reshape(by_id[902]["keypoints"], (-1, 3))[::-1, :2] - project[1].points).mean() < 2
+    assert np.abs(np.reshape(by_id[902]["keypoints"], (-1, 3))[::-1, :2] - project[1].points).mean() < 1.2
     fitted = [entry for entry in worst["annotations"] if "keypoints" in entry]
     assert len(fitted) == 2 and all(entry == by_id[entry["id"]] for entry in fitted)
 
@@ -275,7 +275,7 @@ def test_a_filled_deeplabcut_project_keeps_its_individuals(run, project):
     aamkit.write_labels(replace(project, items=tuple(items)), "CollectedData_me.csv")
     assert run(*FIT, "CollectedData_me.csv", "-o", "CollectedData_done.csv").status == 0
     done = aamkit.read_labels("CollectedData_done.csv")
-    assert [label.individual for label in done] == ["zoe"] * 2 and np.abs(done.points - project[:2].points).mean() < 2
+    assert [label.individual for label in done] == ["zoe"] * 2 and np.abs(done.points - project[:2].points).mean() < 1.2
 
 
 def test_the_worst_of_a_cvat_project_keep_their_frames(run, project):
@@ -318,7 +318,7 @@ def test_the_worst_of_a_yolo_set_are_a_set_of_their_own_and_its_labels_are_input
 def test_results_are_labels_for_other_tools(run, project, output):
     assert run(*FIT, "photos", "-o", *output.split()).status == 0
     labels = aamkit.read_labels(output.split()[0]).in_order(project.names)
-    assert np.abs(labels.points - project.points).mean() < 2
+    assert np.abs(labels.points - project.points).mean() < 1.2
 
 
 def test_overlays_and_masks_mirror_the_folder(run, model, project):

@@ -27,7 +27,7 @@ def tray(labels, columns):
 def assert_each_is_found_once(fits, shapes):
     errors = np.array([[error(fit, points) for points in shapes] for fit in fits])
     assert sorted(errors.argmin(1)) == list(range(len(shapes)))
-    assert errors.min(1).max() < 0.04
+    assert errors.min(1).max() < 0.015
 
 
 def test_a_search_gives_the_fit_that_a_box_gives(model, new_heads):
@@ -48,15 +48,15 @@ def test_every_object_of_many_is_found_once_and_the_best_comes_first(model, new_
 def test_an_image_of_another_size_gives_scaled_points(model, new_heads, scale):
     label = new_heads[0]
     image = cv2.resize(label.image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    assert error(model.fit(image), (label.points + 0.5) * scale - 0.5) < 0.03
+    assert error(model.fit(image), (label.points + 0.5) * scale - 0.5) < 0.01
 
 
 def test_a_small_object_in_a_large_image_and_one_that_fills_its_image_are_found(model, new_heads):
     label = new_heads[1]
     wide = cv2.copyMakeBorder(label.image, 900, 400, 1500, 700, cv2.BORDER_REPLICATE)
-    assert error(model.fit(wide), np.add(label.points, (1500, 900))) < 0.03
+    assert error(model.fit(wide), np.add(label.points, (1500, 900))) < 0.01
     (left, top), (right, bottom) = label.points.min(0).astype(int) - 3, label.points.max(0).astype(int) + 4
-    assert error(model.fit(label.image[top:bottom, left:right]), label.points - (left, top)) < 0.03
+    assert error(model.fit(label.image[top:bottom, left:right]), label.points - (left, top)) < 0.01
 
 
 @pytest.mark.parametrize("degrees", [50, 110, 180, 283])
@@ -64,7 +64,7 @@ def test_the_finder_searches_as_far_as_its_rotation_says(model, new_heads, degre
     label, move = new_heads[2], cv2.getRotationMatrix2D((128, 128), degrees, 1)
     image = cv2.warpAffine(label.image, move, (256, 256), borderMode=cv2.BORDER_REPLICATE)
     fit = replace(model, finder=replace(model.finder, rotation=180.0)).fit(image)
-    assert error(fit, label.points @ move[:, :2].T + move[:, 2]) < 0.03
+    assert error(fit, label.points @ move[:, :2].T + move[:, 2]) < 0.01
 
 
 def test_both_sides_are_found_and_told_apart():

@@ -95,14 +95,14 @@ def test_a_sure_prior_holds_the_points(fitter_for, new_heads, method):
 
 
 @each_method
-def test_what_weights_hide_has_no_say(fitter_for, training, new_heads, method):
+def test_what_weights_hide_does_not_count(fitter_for, training, new_heads, method):
     label, fitter = new_heads[1], fitter_for(method)
     middle = int(label.points[:, 1].mean())
     image = label.image.copy()
     image[middle:] = np.roll(image[middle:], 7, axis=1)
     weights = Weights(1.0 * (training.shape.mean[:, 1] < -0.1), 1.0 * (training.appearance.warp.pixels[:, 1] < -0.1))
     seeing, blind = (error(fitter, image, label.points, label.points, (), w, spread=0.03) for w in (None, weights))
-    assert blind < seeing
+    assert blind < 0.5 * seeing
 
 
 @each_method
@@ -120,7 +120,7 @@ def test_points_in_a_line_train_and_fit(method, landmarks):
     away = np.linalg.norm(np.indices((128, 128)).T[:, :, None] - points, axis=3)
     image = (40 + 180 * np.exp(-np.square(away / 6)).max(2)).astype(np.uint8)
     fitter = trained(training_of(aamkit.Labels.from_arrays([image], [points])), method)
-    assert error(fitter, image, points, points + np.array([2, -2])) < 0.02
+    assert error(fitter, image, points, points + np.array([2, -2])) < 0.005
 
 
 @each_method
@@ -170,7 +170,7 @@ def test_asm_keeps_within_its_limit(training, new_heads):
 
 @pytest.mark.parametrize("texture", CHANNELS)
 def test_aam_fits_with_any_texture(heads, new_heads, texture):
-    assert from_boxes(trained(training_of(heads, texture=texture), "aam"), new_heads) < 0.02
+    assert from_boxes(trained(training_of(heads, texture=texture), "aam"), new_heads) < 0.015
 
 
 def test_project_out_follows_one_person():
@@ -228,13 +228,13 @@ def walker_errors(fitter, labels, shift=0):
     return np.array([error(fitter, w.image, w.points, fitter.shape.place(w.box) + shift) for w in labels])
 
 
-@pytest.mark.parametrize("method", ["asm", "ftsm"])
-def test_walkers_in_clutter_end_far_nearer_than_they_start(walkers, method):
+@pytest.mark.parametrize(("method", "share"), [("asm", 0.6), ("ftsm", 0.4)])
+def test_walkers_in_clutter_end_far_nearer_than_they_start(walkers, method, share):
     training, new = walkers
     start = np.mean(
         [abs((training.shape.place(w.box) - w.points) @ (1, 1j)).mean() / np.ptp(w.points[:, 1]) for w in new]
     )
-    assert walker_errors(trained(training, method), new).mean() < 0.65 * start
+    assert walker_errors(trained(training, method), new).mean() < share * start
 
 
 def test_ftsm_brings_walkers_in_from_farther_than_aam(walkers):
