@@ -41,7 +41,7 @@ from aamkit.training.widening import widened
 
 # The columns of the shape prior's basis. Dense outlines get twice as many.
 RANKS: dict[Preset, int] = {"fast": 32, "default": 64, "accurate": 96}
-# A draft is trained on this share of the views and starts that the final fitter gets.
+# A draft is trained on this share of the patches and starts that the final fitter gets.
 DRAFT_EFFORT = 0.25
 # An earlier model's calibration suits a new one whose mean shape is this near, as a share of the size.
 SAME_MEAN = 0.05
