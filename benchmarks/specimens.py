@@ -81,6 +81,7 @@ def curves(folder: Path) -> Rows:
     with (folder / "project.tps").open("w") as file:
         for number, label in enumerate(chests):
             traces = [resample(label.points[edge], rng.integers(12, 36)) for edge in EDGES]
+            traces[0] = traces[0][:: 1 if number % 5 else -1]  # Every fifth is traced backwards.
             drawn = f"LM={len(FIXED)}\n{lines(label.points[FIXED])}CURVES={len(traces)}\n"
             drawn += "".join(f"POINTS={len(trace)}\n{lines(trace)}" for trace in traces)
             file.write((drawn if number < TRACED else "LM=0\n") + f"IMAGE={label.image}\nID={number}\n")

@@ -278,6 +278,15 @@ def test_a_filled_deeplabcut_project_keeps_its_individuals(run, project):
     assert [label.individual for label in done] == ["zoe"] * 2 and np.abs(done.points - project[:2].points).mean() < 1.2
 
 
+@pytest.mark.parametrize("sources", [["photos", "--format", "labelme"], ["marks", "photos"]])
+def test_a_folder_with_a_label_file_for_some_images_is_filled_in(run, project, sources):
+    aamkit.write_labels(project[:2], sources[0], "labelme")
+    assert run(*FIT, *sources, "-o", "done.json").status == 0
+    done = aamkit.read_labels("done.json")
+    assert [label.likelihood is None for label in done] == [True] * 2 + [False] * 4
+    np.testing.assert_allclose(done.points[:2], project.points[:2], atol=1e-5)
+
+
 def test_the_worst_of_a_cvat_project_keep_their_frames(run, project):
     items = (
         replace(label, points=label.points * np.nan, box=None) if i == 4 else label for i, label in enumerate(project)

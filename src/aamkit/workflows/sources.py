@@ -15,9 +15,9 @@ import numpy as np
 from aamkit.core.errors import AamkitError, LabelError, OptionError
 from aamkit.core.labels import Label, Labels, Spacing, only_numbers
 from aamkit.core.types import Array, PathName
-from aamkit.io.images import SYSTEM_NAMES, is_image, list_images, read_spacing
-from aamkit.io.labels import input_files, read_labels
-from aamkit.io.labels.formats import FORMATS, unread
+from aamkit.io.images import SYSTEM_NAMES, is_image, list_images, read_spacing, walk
+from aamkit.io.labels import input_files, label_files, read_labels
+from aamkit.io.labels.formats import FORMATS, named_format, unread
 from aamkit.model import Model
 from aamkit.morphometrics.units import with_spacing
 from aamkit.shape.procrustes import bounding_box
@@ -106,7 +106,7 @@ def gather(
         spacing: In place of what the files state: the size of a pixel in every image, such as "0.1mm"; "pixels" for
             no scale; or a table with a scale for each image.
         images: As for `read_labels`.
-        format: As for `read_labels`. With it, and without `boxes`, a folder is one of label files.
+        format: As for `read_labels`. With it, and without `boxes`, the label files in a folder are read.
         y_up: As for `read_labels`.
 
     Example:
@@ -117,7 +117,7 @@ def gather(
     paths = [path for path in given if path.name.lower() not in SYSTEM_NAMES]
     if not paths and boxes is None:
         raise OptionError("there is nothing to fit: give images, a folder or a label file")
-    projects = [path for path in paths if _is_project(path, named=bool(format and not boxes))]
+    projects = [path for path in paths if _is_project(path, None if boxes else format)]
     if not projects and not any(is_image(path) or not path.is_file() for path in paths) and paths:
         raise LabelError(f"{paths[0]} is no image (for a video, use `aamkit track`). As labels, {unread(paths[0])}")
     if not projects and boxes is None and (images or format or y_up):
@@ -137,7 +137,9 @@ def gather(
     starts = _starts(read_labels(boxes, images, format, y_up), blank, boxes) if boxes is not None else None
     boxed = Labels(starts or (), model.names).by_image()
     items, names, known = list(project if paths else starts or ()), [], project.by_image()
-    listed = list_images([path for path in paths if path not in projects])
+    # Where each image has a label file of its own, those that await their points have none.
+    mixed = [path for path in projects if format and named_format(format).folder and any(map(is_image, walk(path)))]
+    listed = list_images([path for path in paths if path in mixed or path not in projects])
     if starts and listed and not any(os.path.realpath(path) in boxed for path, _ in listed):
         raise LabelError(f"{boxes} has a box for none of these images: name the folder of its images with --images")
     for path, name in listed:
@@ -157,10 +159,10 @@ def gather(
     )
 
 
-def _is_project(path: Path, named: bool) -> bool:
-    """Whether a source holds labels: by its extension or, if a format is `named`, by not being an image."""
-    if named:
-        return not is_image(path)
+def _is_project(path: Path, format: str | None) -> bool:
+    """Whether a source holds labels. A folder of images does only if their format is named."""
+    if format or (path.is_dir() and not any(map(is_image, walk(path)))):
+        return not is_image(path) and bool(label_files(path, format))
     return path.suffix.lower() in LABEL_SUFFIXES and path.is_file()
 
 
