@@ -10,7 +10,7 @@ from variety import Editor, Variety
 
 import aamkit
 from aamkit.core.pca import principal_axes
-from aamkit.fitters.cascade.settings import CascadeSettings, CoarseSettings, ExpertSettings
+from aamkit.fitters.cascade.settings import Augmentation, CascadeSettings, CoarseSettings, ExpertSettings
 from aamkit.shape.structure import Structure
 
 HELD_OUT = 8  # One subject in so many is never trained on, and gives the model card's errors.
@@ -19,11 +19,18 @@ MOST_YAW = 48.0  # Beyond about so many degrees, MediaPipe's points are doubtful
 ROTATION = 35.0
 SOLID_MODES = 18
 FIT_ERROR = 0.01  # of a coordinate, as a share of the face's size: the 3D shape sees fitted points, not labels
-# Many examples repay longer training. Steps finer than the portraits' pixels add nothing.
+# Many examples repay longer training, and leave less need to distort them. Steps finer than the portraits' pixels add
+# nothing, while the widest zoom helps to place the points that no edge marks, as on the brows and the nose's ridge.
 CASCADE = CascadeSettings(
     coarse=CoarseSettings(steps=(1 / 18, 1 / 22, 1 / 27, 1 / 33, 1 / 40, 1 / 48)),
     experts=ExpertSettings(
-        stages=6, first_step=1 / 45, last_step=1 / 200, zooms=(1.0, 2.0, 4.0), most_patches=96_000, epochs=2
+        stages=6,
+        first_step=1 / 45,
+        last_step=1 / 200,
+        zooms=(1.0, 2.5, 6.0),
+        most_patches=96_000,
+        epochs=2,
+        augmentation=Augmentation(turn=0.05, scale=0.04, shear=0.025),
     ),
 )
 # Expressions hardly move these landmarks, so they say how the head is turned.
@@ -74,4 +81,6 @@ def make_model(portraits: list[Portrait], seed: int = 0, **options) -> aamkit.Mo
     subjects = [each.subject for each in made]
     options |= {"rotation": ROTATION, "mirror": False, "settings": CASCADE, "groups": subjects, "seed": seed}
     model = aamkit.train(as_labels(made), **options)
-    return replace(model, structure=solid_shape(made, head), measures=MEASURES)
+    # The labels that training doubted are made ones, which no user of the model has.
+    summary = replace(model.summary, suspects=())
+    return replace(model, structure=solid_shape(made, head), measures=MEASURES, summary=summary)

@@ -28,17 +28,17 @@ class Variety:
     grimace: float = 0.3
     lopsided: float = 0.25
     brows: float = 0.35
-    turn: float = 0.5
+    turn: float = 0.45
     make_up: float = 0.2
     glasses: float = 0.12
-    hand: float = 0.05
-    thing: float = 0.05
+    hand: float = 0.04
+    thing: float = 0.04
     background: float = 0.4
     side_light: float = 0.2
     shadow: float = 0.08
     blur: float = 0.12
     dim: float = 0.08
-    yaw: float = 62.0
+    yaw: float = 56.0
     pitch: float = 32.0
 
 
@@ -84,7 +84,7 @@ class Editor:
     def _view(self, portrait, rng):
         """Any view, but never far back against the portrait's own turn, which would stretch its hidden side."""
         own = pose_of(portrait.mesh, self._head.mean)[0]
-        yaw = rng.choice((-1, 1)) * rng.random() ** 1.6 * self._variety.yaw
+        yaw = rng.choice((-1, 1)) * rng.random() ** 2 * self._variety.yaw
         pitch = rng.triangular(-1, 0, 1) * self._variety.pitch
         return (np.copysign(max(abs(yaw), abs(own) - 5), own) if abs(own) > 10 else yaw), pitch
 
