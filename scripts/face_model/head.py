@@ -86,6 +86,8 @@ def _moves(mean):
         "full_lips": np.array([zero, np.clip(below_seam / 0.1, -1, 1) * near(mouth, 0.3, 0.22), zero]),
         "mouth_sideways": np.array([near(mouth, 0.55, 0.33), zero, zero]),
         "mouth_tilt": np.array([mouth[1] - y, x, zero]) * near(mouth, 0.55, 0.33) / half_width,
+        "lower_lip_sideways": np.array([lower * arch * near(mouth, 0.55, 0.33), zero, zero]),
+        "nose_sideways": np.array([near(mouth, 0.3, 0.25, down=-0.35), zero, zero]),
         "mouth_up": np.array([zero, -near(mouth, 0.5, 0.28), zero]),
     }
     for side, sign, lid, corner in zip(("right", "left"), (-1, 1), UPPER_LIDS, mean[UPPER_LIP][[0, -1]], strict=True):
@@ -97,6 +99,8 @@ def _moves(mean):
         moves[f"{side}_sneer"] = moves["upper_lip"] * ramp(sign * x, 0.5) + wrinkled
         moves[f"{side}_droop"] = moves["lower_lip"] * ramp(sign * x, 0.5)
         moves[f"{side}_brow"] = np.array([zero, -above_eye * near(eye, 0.45, 0.4, down=-0.2), zero])
+        moves[f"{side}_arch"] = moves[f"{side}_brow"] * np.clip(sign * (x - eye[0]) / 0.2 + 0.5, -1, 1)[None]
+        moves[f"{side}_stretch"] = lifted * np.array([[sign], [0], [0.5]])
         moves[f"{side}_frown"] = knit * np.array([[-0.6 * sign], [1], [0]])
         moves[f"{side}_cheek"] = near(corner, 0.22, 0.35, right=0.3 * sign) * np.array([[sign], [0], [-0.5]])
     return {name: move.T for name, move in moves.items()}
@@ -139,8 +143,8 @@ def fill_mouth(portrait: Portrait, donor: Portrait | None, rng: np.random.Genera
     else:
         front = np.clip(1 - (2 * along - 1) ** 2, 0, 1)
         inside = rng.uniform(0.03, 0.25) + 0.03 * smooth_noise(rng, 5, x.shape)
-        tongue = ramp(down - 1 + rng.uniform(0.2, 0.7) * front, rng.uniform(0.1, 0.5)) * (rng.random() < 0.65)
-        inside = blend(inside, rng.uniform(0.25, 0.75) * (1 + 0.1 * smooth_noise(rng, 6, x.shape)), tongue)
+        tongue = ramp(down - 1 + rng.uniform(0.2, 0.9) * front, rng.uniform(0.1, 0.5)) * (rng.random() < 0.65)
+        inside = blend(inside, rng.uniform(0.25, 0.95) * (1 + 0.1 * smooth_noise(rng, 6, x.shape)), tongue)
         seams = abs(np.cos(np.arcsin(np.clip(2 * along - 1, -1, 1)) * rng.uniform(6, 9) + np.pi / 2))
         enamel = rng.uniform(0.7, 1.4) * (0.35 + 0.65 * front) * (1 - rng.uniform(0.1, 0.35) * (1 - seams) ** 4)
         for past_lip, most, shade in ((lower - y, 0.06, rng.uniform(0.6, 1)), (y - upper, 0.1, 1.0)):

@@ -1,8 +1,8 @@
-"""Made surroundings: glasses, hands and other things in front, shadows, and poor cameras. No landmark moves."""
+"""Edits that move no landmark: lipstick, tongues, glasses, hands, things in front, shadows and poor cameras."""
 
 import cv2
 import numpy as np
-from landmarks import EARS, EYE_CORNERS, IN_MESH, LOWER_LIDS, SKIN, UPPER_LIDS
+from landmarks import EARS, EYE_CORNERS, IN_MESH, LOWER_LIDS, LOWER_LIP, OUTER_LIPS, SKIN, UPPER_LIDS, UPPER_LIP
 from portraits import SIDE, UNIT, Portrait, X, Y, blend, ramp, smooth_noise, turn_of
 
 from aamkit.report.brush import disc, fill, stroke
@@ -18,6 +18,27 @@ def _past_line(point, rng):
     """Each pixel's signed distance from a line through a point, at any angle."""
     angle = rng.uniform(0, 2 * np.pi)
     return (X - float(point[0])) * float(np.cos(angle)) + (Y - float(point[1])) * float(np.sin(angle))
+
+
+def wear_lipstick(portrait: Portrait, rng: np.random.Generator):
+    """The picture with darker or paler lips."""
+    outer, inner = (_mask(fill, portrait.mesh[line, :2], 255) for line in (OUTER_LIPS, UPPER_LIP + LOWER_LIP[::-1]))
+    lips = cv2.GaussianBlur((outer - inner).clip(0), (0, 0), rng.uniform(0.6, 1.5))
+    return portrait.picture * blend(1.0, rng.uniform(0.45, 1.3), lips)
+
+
+def show_tongue(portrait: Portrait, rng: np.random.Generator):
+    """The picture with a tongue that comes out from under the upper lip, if the mouth is open."""
+    mesh, gap = portrait.mesh[:, :2], portrait.mouth_gap * UNIT
+    if gap < 0.05 * UNIT:
+        return portrait.picture
+    width = np.ptp(mesh[UPPER_LIP, 0]) * rng.uniform(0.45, 0.8)
+    root = blend(mesh[UPPER_LIP[5]], mesh[LOWER_LIP[5]], rng.uniform(0, 0.6))
+    tip = mesh[LOWER_LIP[5]] + (rng.normal(0, 0.07 * UNIT), rng.uniform(-0.05, 0.25) * UNIT - width / 2)
+    under_lip = Y - np.interp(X[0], np.maximum.accumulate(mesh[UPPER_LIP, 0]), mesh[UPPER_LIP, 1]).astype(np.float32)
+    tongue = _mask(stroke, np.array([root, tip]), 255, width) * ramp(under_lip - rng.uniform(0, 0.4) * gap, 3)
+    shading = 0.3 + 0.7 * cv2.GaussianBlur(tongue, (0, 0), 3) + 0.05 * smooth_noise(rng, 40)
+    return _in_front(portrait.picture, portrait.skin * rng.uniform(0.6, 1.15) * shading, tongue, rng)
 
 
 def wear_glasses(portrait: Portrait, mean, rng: np.random.Generator):

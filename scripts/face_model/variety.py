@@ -30,6 +30,8 @@ class Variety:
     brows: float = 0.35
     turn: float = 0.45
     make_up: float = 0.2
+    lipstick: float = 0.15
+    tongue: float = 0.08
     glasses: float = 0.12
     hand: float = 0.04
     thing: float = 0.04
@@ -65,6 +67,8 @@ class Editor:
             portrait = fill_mouth(portrait, donors[rng.integers(len(donors))] if lent else None, rng)
         other = self._portraits[rng.integers(len(self._portraits))]
         for share, edit in (
+            (variety.lipstick, lambda each: scene.wear_lipstick(each, rng)),
+            (variety.tongue, lambda each: scene.show_tongue(each, rng)),
             (variety.background, lambda each: scene.new_background(each, depth, other, rng)),
             (variety.side_light, lambda each: scene.side_light(each, depth, rng)),
             (variety.glasses, lambda each: scene.wear_glasses(each, self._head.mean, rng)),
@@ -134,14 +138,17 @@ class Editor:
             both("cheek", rng.uniform(-0.03, 0.07), 0.015)
         elif rng.random() < variety.grimace:
             both("smile", rng.uniform(-0.08, 0.1), 0.025)
+            both("stretch", rng.uniform(-0.03, 0.06), 0.025)
             amounts |= {"mouth_up": rng.normal(0, 0.02), "full_lips": rng.uniform(-0.06, 0.01)}
         if rng.random() < variety.lopsided:
             shift = rng.uniform(-0.17, 0.17)
             amounts |= {"mouth_sideways": shift, "mouth_tilt": rng.normal(-0.25 * shift, 0.03)}
             amounts["jaw_sideways"] = rng.uniform(-0.1, 0.5) * shift
+            amounts |= {"lower_lip_sideways": rng.normal(0, 0.03), "nose_sideways": rng.uniform(0, 0.15) * shift}
             for move in ("sneer", "droop"):
                 amounts[f"{rng.choice(SIDES)}_{move}"] = max(rng.uniform(-0.1, 0.1), 0)
         if rng.random() < variety.brows:
             both("brow", rng.uniform(-0.04, 0.11), 0.02)
+            both("arch", rng.uniform(-0.04, 0.06), 0.02)
             both("frown", rng.uniform(-0.03, 0.06), 0.005)
         return amounts
