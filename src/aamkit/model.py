@@ -18,7 +18,7 @@ from aamkit.core.checks import require, require_indices
 from aamkit.core.component import component
 from aamkit.core.curves import Curve, space_evenly
 from aamkit.core.errors import ImageError, OptionError
-from aamkit.core.fit import REFLECT, Fit, Step
+from aamkit.core.fit import REFLECT, Fit, Pose, Step
 from aamkit.core.limits import MAX_COORDINATE
 from aamkit.core.measures import Measure
 from aamkit.core.pixels import Mix, checked, to_grey, to_rgb
@@ -226,8 +226,20 @@ class Model:
         solid = self.structure.locate(estimate.points, weights and weights.points) if self.structure else (None, None)
         points = self.shrinkage.undone(estimate.points) if self.shrinkage else estimate.points
         points = space_evenly(points, self.curves) if self.curves else points
-        fit = Fit(points, verdict.radius, verdict.likelihood, verdict.confidence, verdict.found, False, *solid)
+        fit = Fit(
+            points,
+            verdict.radius,
+            verdict.likelihood * self.familiarity(solid[0]),
+            verdict.confidence,
+            verdict.found,
+            False,
+            *solid,
+        )
         return fit.reflected() if mirrored else fit
+
+    def familiarity(self, pose: Pose | None) -> float:
+        """The factor on the likelihoods of a fit with this pose. See `Structure.familiarity`."""
+        return self.structure.familiarity(pose) if self.structure and pose else 1.0
 
     def nothing(self) -> Fit:
         """The fit that says that the object is not there."""

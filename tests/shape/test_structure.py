@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -6,7 +8,7 @@ from aamkit.demo import draw_portraits
 from aamkit.io.labels import read_labels
 from aamkit.shape.camera import angles_of, nearest_rotation, rotation
 from aamkit.shape.mesh import read_obj
-from aamkit.shape.structure import DOUBT, Structure, train_structure
+from aamkit.shape.structure import SETTINGS, Structure, train_structure
 
 
 def noisy(portraits, seed=0):
@@ -82,7 +84,7 @@ def test_a_vote_is_what_the_other_points_say(structure):
     np.testing.assert_allclose(votes.points[20], truth[20], atol=0.1)
     np.testing.assert_allclose(votes.precision[20], without.precision[20], rtol=0.05, atol=1e-3)
     assert (np.linalg.eigvalsh(votes.precision) > 0).all()
-    assert np.linalg.eigvalsh(votes.precision).max() < 1.01 / (DOUBT * structure.noise * 150**2)
+    assert np.linalg.eigvalsh(votes.precision).max() < 1.01 / (SETTINGS.doubt * structure.noise * 150**2)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, 0.0, 1e300])
@@ -121,3 +123,10 @@ def test_the_obj_file_holds_the_mean_shape_facing_the_viewer(structure, tmp_path
     np.testing.assert_allclose(mesh.vertices, structure.mean, atol=1e-6)
     a, b, c = mesh.vertices[mesh.triangles].swapaxes(0, 1)
     assert (np.cross(b - a, c - a)[:, 2] < 0).all()
+
+
+def test_a_turn_is_familiar_until_the_known_yaw_on_either_side(structure):
+    poses = [structure.locate(view(structure, yaw, 0, 0)[:, :2])[0] for yaw in (-55, -40, -20, 0, 20, 40, 55)]
+    limited = replace(structure, known_yaw=40.0)
+    np.testing.assert_allclose([limited.familiarity(pose) for pose in poses], [0, 0.5, 1, 1, 1, 0.5, 0], atol=0.1)
+    assert {structure.familiarity(pose) for pose in poses} == {1}

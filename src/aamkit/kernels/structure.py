@@ -1,9 +1,9 @@
 """A deformable 3D shape, seen by a scaled orthographic camera, fitted to 2D points.
 
 A `basis` is (L, 3, COLUMNS) float32 and the shape is `basis @ state`. Its first POSE columns are zero, the modes
-follow, and the last is the mean, for which `state` holds 1. A `view` is (3, 4): a rotation, and beside it the shift in
-x and y, and the scale. The unknowns of a step are a shift, a change of scale, a small rotation about the camera's axes,
-and the modes.
+follow, and the last is the mean, for which `state` holds 1. A `camera` is (3, 4): a rotation, and beside it the shift
+in x and y, and the scale. The unknowns of a step are a shift, a change of scale, a small rotation about the camera's
+axes, and the modes.
 """
 
 import math
@@ -23,8 +23,8 @@ DAMPING = 1.0  # keeps a pose that the points do not determine where it is
 
 
 @kernel
-def start_view(basis: Array, points: Array, weights: Array, view: Array) -> None:
-    """Set `view` to the mean view, or its mirror image if that is nearer, under the best similarity transform."""
+def start_camera(basis: Array, points: Array, weights: Array, camera: Array) -> None:
+    """Set `camera` to the mean view, or its mirror image if that is nearer, under the best similarity transform."""
     mass = u = v = x = y = uu = ux = uy = vx = vy = 0.0
     for i in range(len(basis)):
         w, px, py, pu, pv = weights[i], points[i, 0], points[i, 1], basis[i, 0, LAST], basis[i, 1, LAST]
@@ -36,27 +36,36 @@ def start_view(basis: Array, points: Array, weights: Array, view: Array) -> None
     side, norm = -1.0 if ux * vy < uy * vx else 1.0, uu - (u * u + v * v) / mass
     a, b = (side * ux + vy) / norm, (side * uy - vx) / norm
     scale = math.sqrt(a * a + b * b)
-    view[0, 0], view[0, 1], view[0, 2] = side * a / scale, -b / scale, 0.0
-    view[1, 0], view[1, 1], view[1, 2] = side * b / scale, a / scale, 0.0
-    view[2, 0], view[2, 1], view[2, 2] = 0.0, 0.0, 1.0
-    view[0, 3], view[1, 3], view[2, 3] = (x - a * side * u + b * v) / mass, (y - b * side * u - a * v) / mass, scale
+    camera[0, 0], camera[0, 1], camera[0, 2] = side * a / scale, -b / scale, 0.0
+    camera[1, 0], camera[1, 1], camera[1, 2] = side * b / scale, a / scale, 0.0
+    camera[2, 0], camera[2, 1], camera[2, 2] = 0.0, 0.0, 1.0
+    camera[0, 3], camera[1, 3], camera[2, 3] = (
+        (x - a * side * u + b * v) / mass,
+        (y - b * side * u - a * v) / mass,
+        scale,
+    )
 
 
 @kernel
-def _linearise(basis: Array, state: Array, view: Array, points: Array, jacobian: Array, placed: Array) -> None:
+def _linearise(basis: Array, state: Array, camera: Array, points: Array, jacobian: Array, placed: Array) -> None:
     """The (L, 3) shape in pixels, and its (2 L, COLUMNS) Jacobian in the model's unit, with the residual last."""
-    scale, first, second = view[2, 3], load(state, 0), load(state, WIDTH)
+    scale, first, second = camera[2, 3], load(state, 0), load(state, WIDTH)
     for i in range(len(basis)):
         x = y = z = 0.0
         u0 = u1 = v0 = v1 = splat(0)
         for k in range(3):
             b0, b1 = load(basis, (i, k, 0)), load(basis, (i, k, WIDTH))
             p = total(b0 * first + b1 * second)
-            x, y, z = x + view[0, k] * p, y + view[1, k] * p, z + view[2, k] * p
-            u0, u1, v0, v1 = u0 + view[0, k] * b0, u1 + view[0, k] * b1, v0 + view[1, k] * b0, v1 + view[1, k] * b1
+            x, y, z = x + camera[0, k] * p, y + camera[1, k] * p, z + camera[2, k] * p
+            u0, u1, v0, v1 = (
+                u0 + camera[0, k] * b0,
+                u1 + camera[0, k] * b1,
+                v0 + camera[1, k] * b0,
+                v1 + camera[1, k] * b1,
+            )
         store(jacobian, (2 * i, 0), u0), store(jacobian, (2 * i, WIDTH), u1)
         store(jacobian, (2 * i + 1, 0), v0), store(jacobian, (2 * i + 1, WIDTH), v1)
-        placed[i, 0], placed[i, 1], placed[i, 2] = scale * x + view[0, 3], scale * y + view[1, 3], scale * z
+        placed[i, 0], placed[i, 1], placed[i, 2] = scale * x + camera[0, 3], scale * y + camera[1, 3], scale * z
         dx, dy = (points[i, 0] - placed[i, 0]) / scale, (points[i, 1] - placed[i, 1]) / scale
         if not math.isfinite(dx + dy):
             dx = dy = 0.0
@@ -67,30 +76,30 @@ def _linearise(basis: Array, state: Array, view: Array, points: Array, jacobian:
 
 
 @kernel
-def _move(view: Array, state: Array, step: Array) -> float:
+def _move(camera: Array, state: Array, step: Array) -> float:
     """Take a step, and give the angle by which it asked to turn."""
     angle = math.sqrt(step[3] * step[3] + step[4] * step[4] + step[5] * step[5] + 1e-30)
     share = min(1.0, LONGEST_TURN / angle)
     x, y, z, c, s = step[3] / angle, step[4] / angle, step[5] / angle, math.cos(share * angle), math.sin(share * angle)
     for k in range(3):  # Rodrigues' formula, on each column.
-        p, q, r = view[0, k], view[1, k], view[2, k]
+        p, q, r = camera[0, k], camera[1, k], camera[2, k]
         along = (1 - c) * (x * p + y * q + z * r)
-        view[0, k] = c * p + s * (y * r - z * q) + along * x
-        view[1, k] = c * q + s * (z * p - x * r) + along * y
-        view[2, k] = c * r + s * (x * q - y * p) + along * z
-    view[0, 3] += view[2, 3] * share * step[0]
-    view[1, 3] += view[2, 3] * share * step[1]
-    view[2, 3] *= math.exp(share * step[2])
+        camera[0, k] = c * p + s * (y * r - z * q) + along * x
+        camera[1, k] = c * q + s * (z * p - x * r) + along * y
+        camera[2, k] = c * r + s * (x * q - y * p) + along * z
+    camera[0, 3] += camera[2, 3] * share * step[0]
+    camera[1, 3] += camera[2, 3] * share * step[1]
+    camera[2, 3] *= math.exp(share * step[2])
     for k in range(POSE, LAST):
         state[k] += share * step[k]
     return angle
 
 
 @kernel
-def fit_view(
-    basis: Array, modes: int, noise: float, points: Array, weights: Array, precision: Array, view: Array, state: Array
+def fit_camera(
+    basis: Array, modes: int, noise: float, points: Array, weights: Array, precision: Array, camera: Array, state: Array
 ) -> tuple[Array, Array, Array, Array]:
-    """Improve `view` and `state` by Gauss-Newton steps, with a standard normal prior on the modes.
+    """Improve `camera` and `state` by Gauss-Newton steps, with a standard normal prior on the modes.
 
     A point departs from the model with the variance `noise / weights[i]`, in the model's unit, and is itself measured
     with an (L, 2, 2) `precision` in pixels, or exactly if that array is empty.
@@ -104,7 +113,7 @@ def fit_view(
     jacobian, weighted = np.empty((2 * count, COLUMNS), np.float32), np.empty((2 * count, COLUMNS), np.float32)
     normal, covariance = np.empty(((used + 3) // 4 * 4, COLUMNS), np.float32), np.empty((COLUMNS, COLUMNS), np.float32)
     system, step = np.empty((used, 2 * COLUMNS), np.float32), np.zeros(COLUMNS, np.float32)
-    area = view[2, 3] * view[2, 3]
+    area = camera[2, 3] * camera[2, 3]
     for i in range(count):
         xx, xy, yy = 1 / noise, 0.0, 1 / noise
         if len(precision):
@@ -117,7 +126,7 @@ def fit_view(
 
     turned = 1.0
     for taken in range(MOST_STEPS + 1):
-        _linearise(basis, state, view, points, jacobian, placed)
+        _linearise(basis, state, camera, points, jacobian, placed)
         if taken == MOST_STEPS or not turned > SETTLED:
             break
         for i in range(count):
@@ -134,7 +143,7 @@ def fit_view(
             system[k, COLUMNS + k] = 1
         eliminate(system, used)
         back_substitute(system, used, LAST, step)
-        turned = _move(view, state, step)
+        turned = _move(camera, state, step)
 
     factor = np.empty((used, COLUMNS), np.float32)
     for k in range(used):
@@ -148,7 +157,7 @@ def fit_view(
 def predict_points(
     placed: Array, jacobian: Array, forms: Array, covariance: Array, scale: float, noise: float, doubt: float
 ) -> tuple[Array, Array]:
-    """From the results of `fit_view`: where the other points put each point, and the precision of that over `doubt`."""
+    """From what `fit_camera` gives: where the other points put each point, and the precision of that over `doubt`."""
     points, precision = np.empty((len(placed), 2)), np.empty((len(placed), 2, 2))
     for i in range(len(placed)):
         u0 = u1 = v0 = v1 = splat(0)

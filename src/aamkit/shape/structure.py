@@ -3,6 +3,7 @@
 After Xiao, Baker, Matthews and Kanade; learned by expectation maximisation, after Torresani, Hertzmann and Bregler.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -16,24 +17,49 @@ from aamkit.core.fit import Pose
 from aamkit.core.limits import MAX_COORDINATE
 from aamkit.core.pca import principal_axes
 from aamkit.core.types import Array, PathName
-from aamkit.kernels.structure import COLUMNS, LAST, POSE, fit_view, predict_points, start_view
+from aamkit.kernels.structure import COLUMNS, LAST, POSE, fit_camera, predict_points, start_camera
 from aamkit.shape.camera import angles_of, nearest_rotation, rotation
 from aamkit.shape.factorisation import MEND, rigid_shape
 from aamkit.shape.mesh import PLAIN, Mesh, write_obj
 from aamkit.shape.model import Votes, train_shape
 from aamkit.shape.procrustes import bounding_box, similarity
 
-LEAST_POINTS, LEAST_VIEWS = 5, 8  # Four points fit any affine camera, and the depth has five unknowns to test.
-MOST_VIEWS = 400  # More add time, and nothing that can be measured.
-MOST_MODES, VIEWS_A_MODE = 18, 5
-RIGID_ROUNDS, ROUNDS = 5, 30
-# Views seldom determine how a mode moves in depth. This is the standard deviation expected of it, over the size.
-MODE_DEVIATION = 0.01
-LEAST_NOISE = 0.002**2  # No labels are more exact than this share of the size.
-# The votes come from the same points that the 2D shape model has seen, and their errors are correlated.
-DOUBT = 4.0
-# The other points are taken to be this exact, as a share of the object's size.
-POINT_DEVIATION = 0.007
+
+@dataclass(frozen=True, kw_only=True)
+class StructureSettings:
+    """How a 3D shape is learned and believed. Lengths are shares of the object's size.
+
+    Attributes:
+        least_points: In a view, since four fit any affine camera.
+        least_views: The depth has five unknowns to test.
+        most_views: More add time, and nothing that can be measured.
+        most_modes: Of the shape,
+        views_a_mode: and one for so many views at most.
+        rigid_rounds: Of expectation maximisation without modes,
+        rounds: and then with them.
+        mode_deviation: Views seldom determine how a mode moves in depth. This is the deviation expected of it.
+        least_noise: No labels have less variance.
+        doubt: The votes count so many times less than they claim. They come from the points that the 2D shape model
+            has seen too, and their errors are correlated.
+        point_deviation: In a vote, the other points are taken to be this exact.
+        yaw_fade: Past the known yaw, the odds that a fit is right fall by a factor of e in so many degrees.
+    """
+
+    least_points: int = 5
+    least_views: int = 8
+    most_views: int = 400
+    most_modes: int = 18
+    views_a_mode: int = 5
+    rigid_rounds: int = 5
+    rounds: int = 30
+    mode_deviation: float = 0.01
+    least_noise: float = 0.002**2
+    doubt: float = 4.0
+    point_deviation: float = 0.007
+    yaw_fade: float = 3.0
+
+
+SETTINGS = StructureSettings()
 EXACT = np.empty((0, 2, 2))
 
 
@@ -49,11 +75,13 @@ class Structure:
         mean: (L, 3).
         modes: (M, L, 3), each one standard deviation long.
         noise: The variance of each 2D coordinate about the projected shape.
+        known_yaw: The degrees either way up to which the yaw of a fit is believed.
     """
 
     mean: Array
     modes: Array
     noise: float
+    known_yaw: float | None = None
 
     def __post_init__(self) -> None:
         require_array("the 3D mean shape", self.mean, float, None, 3)
@@ -71,32 +99,42 @@ class Structure:
         return np.ones(len(self.mean))
 
     def _fit(self, points: Array, weights: Array | None, precision: Array) -> tuple[Array, Array, tuple[Array, ...]]:
-        """The view, the state, and what `fit_view` returns."""
+        """The camera, the state, and what `fit_camera` returns."""
         points, count = np.ascontiguousarray(points, float), len(self.mean)
         weights = self._equal if weights is None else np.ascontiguousarray(weights, float)
         agree = points.shape == (count, 2) and weights.shape == (count,)
         require(agree and (precision is EXACT or precision.shape == (count, 2, 2)), "give a value for each landmark")
-        view, state = np.empty((3, 4)), np.zeros(COLUMNS, np.float32)
+        camera, state = np.empty((3, 4)), np.zeros(COLUMNS, np.float32)
         state[LAST] = 1
-        start_view(self._basis, points, weights, view)
-        return view, state, fit_view(self._basis, len(self.modes), self.noise, points, weights, precision, view, state)
+        start_camera(self._basis, points, weights, camera)
+        result = fit_camera(self._basis, len(self.modes), self.noise, points, weights, precision, camera, state)
+        return camera, state, result
 
     def locate(self, points: Array, weights: Array | None = None) -> tuple[Pose, Array]:
         """The pose and the (L, 3) points, in pixels, that best explain (L, 2) points with (L,) weights from 0 to 1.
 
         Missing points are filled in. A mirrored shape is taken for the mirror image of the object.
         """
-        view, _, (placed, *_) = self._fit(points, weights, EXACT)
-        camera = view[:2] * view[2, 3]
-        camera[:, 3] = view[:2, 3]
-        return Pose(*angles_of(view[:, :3]), camera), placed
+        camera, _, (placed, *_) = self._fit(points, weights, EXACT)
+        projection = camera[:2] * camera[2, 3]
+        projection[:, 3] = camera[:2, 3]
+        return Pose(*angles_of(camera[:, :3]), projection), placed
+
+    def familiarity(self, pose: Pose) -> float:
+        """The factor on a fit's likelihoods: 1 for a turn that the model knows, a half at `known_yaw`, and then 0.
+
+        An object that turns on is fitted as the widest turn that was learned, so a fit near that is doubted too.
+        """
+        if self.known_yaw is None:
+            return 1.0
+        return (1 + math.tanh((self.known_yaw - abs(pose.yaw)) / SETTINGS.yaw_fade / 2)) / 2
 
     def votes(self, points: Array, weights: Array | None = None) -> Votes:
         """Where each point should be if the others, with (L,) weights from 0 to 1, are a view of this object."""
-        deviation = POINT_DEVIATION * max(bounding_box(points)[2:])
+        deviation = SETTINGS.point_deviation * max(bounding_box(points)[2:])
         precision = Votes.round(points, deviation if 0 < deviation < MAX_COORDINATE else 1.0).precision
-        view, _, (placed, jacobian, forms, covariance) = self._fit(points, weights, precision)
-        return Votes(*predict_points(placed, jacobian, forms, covariance, view[2, 3], self.noise, DOUBT))
+        camera, _, (placed, jacobian, forms, covariance) = self._fit(points, weights, precision)
+        return Votes(*predict_points(placed, jacobian, forms, covariance, camera[2, 3], self.noise, SETTINGS.doubt))
 
     def flipped(self) -> Self:
         """The other reading of the same views: near for far, so that yaw and pitch change sign."""
@@ -130,32 +168,32 @@ def train_structure(shapes: Array) -> Structure:
     if shapes.ndim != 3 or shapes.shape[2] != 2:
         raise LabelError(f"an array of shape {shapes.shape} is not a set of shapes: give (views, landmarks, 2)")
     known = np.isfinite(shapes.sum(axis=2))
-    shapes = np.where(known[..., None], shapes, np.nan)[known.sum(axis=1) >= LEAST_POINTS]
-    shapes = shapes[np.linspace(0, len(shapes) - 1, min(len(shapes), MOST_VIEWS)).astype(int)]
-    if len(shapes) < LEAST_VIEWS or np.isfinite(shapes[..., 0]).sum(axis=0).min() < 2:
+    shapes = np.where(known[..., None], shapes, np.nan)[known.sum(axis=1) >= SETTINGS.least_points]
+    shapes = shapes[np.linspace(0, len(shapes) - 1, min(len(shapes), SETTINGS.most_views)).astype(int)]
+    if len(shapes) < SETTINGS.least_views or np.isfinite(shapes[..., 0]).sum(axis=0).min() < 2:
         raise LabelError(
-            f"a 3D shape needs {LEAST_VIEWS} views with {LEAST_POINTS} points or more each, and every landmark in two "
-            f"of them; there are {len(shapes)} such views: {MEND}"
+            f"a 3D shape needs {SETTINGS.least_views} views with {SETTINGS.least_points} points or more each, and "
+            f"every landmark in two of them; there are {len(shapes)} such views: {MEND}"
         )
     flat = train_shape(shapes)
     rigid = rigid_shape(np.array([flat.complete(shape) for shape in shapes]), flat.mean)
-    structure = Structure(np.ascontiguousarray(rigid), np.empty((0, len(rigid), 3)), MODE_DEVIATION**2)
-    for _ in range(RIGID_ROUNDS):
+    structure = Structure(np.ascontiguousarray(rigid), np.empty((0, len(rigid), 3)), SETTINGS.mode_deviation**2)
+    for _ in range(SETTINGS.rigid_rounds):
         structure, turns, residuals = _improve(structure, shapes)
-    count = min(MOST_MODES, len(shapes) // VIEWS_A_MODE, (2 * len(rigid) - POSE) // 3)
+    count = min(SETTINGS.most_modes, len(shapes) // SETTINGS.views_a_mode, (2 * len(rigid) - POSE) // 3)
     axes, variances = principal_axes((residuals @ turns[:, :2]).reshape(len(shapes), -1), count)
     structure = replace(structure, modes=(axes * np.sqrt(variances)[:, None]).reshape(-1, len(rigid), 3))
-    for _ in range(ROUNDS):
+    for _ in range(SETTINGS.rounds):
         structure, turns, _ = _improve(structure, shapes)
     return _in_mean_view(structure, turns, flat.mean)
 
 
 def _improve(structure: Structure, shapes: Array) -> tuple[Structure, Array, Array]:
     """One round of EM. Also gives the (N, 3, 3) rotations and (N, L, 2) residuals from before it."""
-    views, states, results = zip(*(structure._fit(shape, None, EXACT) for shape in shapes), strict=True)
+    cameras, states, results = zip(*(structure._fit(shape, None, EXACT) for shape in shapes), strict=True)
     (count, length), used = shapes.shape[:2], [*range(POSE, POSE + len(structure.modes)), LAST]
     jacobian, covariance = (np.array([result[part] for result in results], float) for part in (1, 3))
-    turns, state, known = np.array(views)[..., :3], np.array(states, float)[:, used], np.isfinite(shapes[..., 0])
+    turns, state, known = np.array(cameras)[..., :3], np.array(states, float)[:, used], np.isfinite(shapes[..., 0])
     residuals, spread = jacobian[..., LAST].reshape(count, length, 2), jacobian @ covariance
 
     # A Newton step on each landmark's (3, M + 1) block, which is exact as the expected error is quadratic in it. The
@@ -167,13 +205,17 @@ def _improve(structure: Structure, shapes: Array) -> tuple[Structure, Array, Arr
     pull = residuals[..., None] * state[:, None, None] - spread[..., used].reshape(count, length, 2, -1)
     slope = np.tensordot(turns[:, :2], pull * known[..., None, None], ((0, 1), (0, 2))).swapaxes(0, 1)
     block = np.concatenate([structure.modes, structure.mean[None]]).transpose(1, 2, 0).reshape(length, size)
-    ridge = np.tile([*[structure.noise / MODE_DEVIATION**2] * len(structure.modes), structure.noise], 3)
+    ridge = np.tile([*[structure.noise / SETTINGS.mode_deviation**2] * len(structure.modes), structure.noise], 3)
     system = (known.T @ curvature).reshape(length, size, size) + np.diag(ridge)
     block = block + np.linalg.solve(system, (slope.reshape(length, size) - ridge * block)[..., None])[..., 0]
 
     errors = (residuals**2).sum(axis=2) + (spread * jacobian).reshape(count, length, -1).sum(axis=2)
     parts = np.ascontiguousarray(block.reshape(length, 3, -1).transpose(2, 0, 1))
-    return Structure(parts[-1], parts[:-1], max(float(errors[known].mean()) / 2, LEAST_NOISE)), turns, residuals
+    return (
+        Structure(parts[-1], parts[:-1], max(float(errors[known].mean()) / 2, SETTINGS.least_noise)),
+        turns,
+        residuals,
+    )
 
 
 def _in_mean_view(structure: Structure, turns: Array, flat: Array) -> Structure:

@@ -287,7 +287,7 @@ class Track:
         return State(
             points,
             fit.radius.copy(),
-            np.where(occluded, SETTINGS.hidden_likelihood * fit.likelihood, fit.likelihood),
+            fit.likelihood * np.where(occluded, SETTINGS.hidden_likelihood, 1) * model.familiarity(pose),
             max(fit.confidence, learned),
             True,
             fit.mirrored,
