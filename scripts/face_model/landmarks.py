@@ -47,6 +47,8 @@ IRISES = {"right_iris": 468, "left_iris": 473}
 
 NAMES = (*(name for names, _, _ in OUTLINES.values() for name in names), *IRISES)
 IN_MESH = [*(int(i) for _, points, _ in OUTLINES.values() for i in points.split()), *IRISES.values()]
+_OTHER_SIDE = {"right": "left", "left": "right"}
+PARTNERS = [NAMES.index("_".join(_OTHER_SIDE.get(word, word) for word in name.split("_"))) for name in NAMES]
 EDGES = tuple(
     (NAMES.index(a), NAMES.index(b))
     for names, _, closed in OUTLINES.values()

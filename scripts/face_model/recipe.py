@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 from head import Head
-from landmarks import EDGES, IN_MESH, MEASURES, NAMES
-from portraits import Portrait, mean_head, pose_of, turn_of
+from landmarks import EDGES, IN_MESH, MEASURES, NAMES, PARTNERS
+from portraits import SIDE, Portrait, mean_head, pose_of, turn_of
 from variety import Editor, Variety
 
 import aamkit
@@ -14,23 +14,30 @@ from aamkit.fitters.cascade.settings import Augmentation, CascadeSettings, Coars
 from aamkit.shape.structure import Structure
 
 HELD_OUT = 8  # One subject in so many is never trained on, and gives the model card's errors.
-COPIES = 5  # made portraits for each real one
+COPIES = 6  # made portraits for each real one
 MOST_YAW = 48.0  # Beyond about so many degrees, MediaPipe's points are doubtful.
+KNOWN_YAW = 42.0  # Faces that are turned farther, up to profiles, are read as about this or a little more.
 ROTATION = 35.0
 SOLID_MODES = 18
 FIT_ERROR = 0.01  # of a coordinate, as a share of the face's size: the 3D shape sees fitted points, not labels
 # Many examples repay longer training, and leave less need to distort them. Steps finer than the portraits' pixels add
-# nothing, while the widest zoom helps to place the points that no edge marks, as on the brows and the nose's ridge.
+# nothing, while the wider zoom places the points that no edge marks, as on the brows and the nose's ridge. Experts run
+# sixteen at a time, and the six landmarks without one follow their neighbours.
 CASCADE = CascadeSettings(
-    coarse=CoarseSettings(steps=(1 / 18, 1 / 22, 1 / 27, 1 / 33, 1 / 40, 1 / 48)),
+    coarse=CoarseSettings(steps=(1 / 18, 1 / 22, 1 / 27, 1 / 33, 1 / 40, 1 / 48), starts_per_example=2),
+    wide=None,
     experts=ExpertSettings(
-        stages=6,
-        first_step=1 / 45,
-        last_step=1 / 200,
-        zooms=(1.0, 2.5, 6.0),
-        most_patches=96_000,
+        stages=4,
+        first_step=1 / 55,
+        last_step=1 / 180,
+        side=22,
+        zooms=(1.0, 3.0),
+        landmarks=64,
+        most_patches=192_000,
         epochs=2,
-        augmentation=Augmentation(turn=0.05, scale=0.04, shear=0.025),
+        decay=0.05,
+        inherited=1.0,
+        augmentation=Augmentation(turn=0.05, scale=0.04, shear=0.025, blurred=0.15),
     ),
 )
 # Expressions hardly move these landmarks, so they say how the head is turned.
@@ -53,7 +60,10 @@ def with_edits(portraits: list[Portrait], head: Head, copies: int, seed: int) ->
 
 
 def as_labels(portraits: list[Portrait]) -> aamkit.Labels:
-    pictures, points = zip(*((each.picture, each.mesh[IN_MESH, :2]) for each in portraits), strict=True)
+    """Every second one is mirrored, or the model would learn that MediaPipe's points lean a little to one side."""
+    pictures, points = [each.picture for each in portraits], np.array([each.mesh[IN_MESH, :2] for each in portraits])
+    pictures[1::2] = [picture[:, ::-1].copy() for picture in pictures[1::2]]
+    points[1::2] = points[1::2, PARTNERS] * (-1, 1) + (SIDE - 1, 0)
     return aamkit.Labels.from_arrays(pictures, points, NAMES, EDGES)
 
 
@@ -63,14 +73,13 @@ def solid_shape(portraits: list[Portrait], head: Head) -> Structure:
     for portrait in portraits:
         points = portrait.mesh[IN_MESH] - portrait.mesh[IN_MESH][RIGID].mean(0)
         shapes.append(points @ turn_of(points[RIGID], reference) / np.linalg.norm(points[RIGID]))
-    other = {"right": "left", "left": "right"}
-    partners = [NAMES.index("_".join(other.get(word, word) for word in name.split("_"))) for name in NAMES]
-    shapes = np.concatenate([shapes, np.array(shapes)[:, partners] * (-1, 1, 1)])
+    shapes = np.concatenate([shapes, np.array(shapes)[:, PARTNERS] * (-1, 1, 1)])
     shapes = (shapes - shapes.mean((0, 1))) / np.ptp(shapes.mean(0)[:, :2], axis=0).max()
     deviations = (shapes - shapes.mean(0)).reshape(len(shapes), -1)
     axes, variances = principal_axes(deviations, SOLID_MODES)
     noise = np.mean((deviations - deviations @ axes.T @ axes) ** 2) + FIT_ERROR**2
-    return Structure(shapes.mean(0), (axes * np.sqrt(variances)[:, None]).reshape(len(axes), -1, 3), float(noise))
+    modes = (axes * np.sqrt(variances)[:, None]).reshape(len(axes), -1, 3)
+    return Structure(shapes.mean(0), modes, float(noise), KNOWN_YAW)
 
 
 def make_model(portraits: list[Portrait], seed: int = 0, **options) -> aamkit.Model:
@@ -83,4 +92,5 @@ def make_model(portraits: list[Portrait], seed: int = 0, **options) -> aamkit.Mo
     model = aamkit.train(as_labels(made), **options)
     # The labels that training doubted are made ones, which no user of the model has.
     summary = replace(model.summary, suspects=())
-    return replace(model, structure=solid_shape(made, head), measures=MEASURES, summary=summary)
+    # Shrinkage is undone for the sake of group means, at some cost to each single face.
+    return replace(model, structure=solid_shape(made, head), measures=MEASURES, summary=summary, shrinkage=None)
