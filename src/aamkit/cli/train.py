@@ -31,8 +31,11 @@ def train(
         Literal["cascade", "asm", "aam", "regression", "ftsm"], Option("--method", help="How to fit.")
     ] = "cascade",
     preset: Annotated[
-        Literal["fast", "default", "accurate"], Option("--preset", help="The balance of speed and accuracy.")
+        Literal["fast", "default", "accurate", "deep"], Option("--preset", help="The balance of speed and accuracy.")
     ] = "default",
+    weights: Annotated[
+        str | None, Option("--weights", metavar="FOLDER", help="For --preset deep, in place of the model hub's.")
+    ] = None,
     option: Annotated[
         list[str] | None, Option("--option", metavar="NAME=VALUE", help="An option of the method. May be repeated.")
     ] = None,
@@ -80,7 +83,7 @@ def train(
         raise OptionError("the model has no name: add -o, as in -o model.aam")
     if (flip_depth or obj) and not (shape3d and output):
         raise OptionError("--flip-depth and --obj apply to a 3D shape: add --shape3d and -o")
-    own_options = _method_options(method, option or ())
+    own_options = _method_options(method, [*(option or ()), *([] if weights is None else [f"weights={weights}"])])
     records = read_projects(label_files, images, format, y_up)
     with locked(output, preview, obj):
         check_outputs([output, preview, obj], project_files(label_files, records, format), force)
@@ -134,6 +137,8 @@ def _typed(name: str, text: str, hint: Any) -> Any:
     choices: dict[str, Any] = {}
     numbers = []
     for kind in get_args(hint) if get_origin(hint) in (Union, UnionType) else [hint]:
+        if kind is str:
+            return text
         values = {bool: (True, False), NoneType: (None,)}.get(kind) or get_args(kind)
         choices |= {str(value).lower(): value for value in values}
         numbers += [kind] * (kind in NUMBERS)

@@ -11,7 +11,7 @@ from aamkit.shape.model import ShapeModel
 if TYPE_CHECKING:
     from aamkit.appearance.model import AppearanceModel
 
-Preset: TypeAlias = Literal["fast", "default", "accurate"]
+Preset: TypeAlias = Literal["fast", "default", "accurate", "deep"]
 
 # One start copes with an object turned this many degrees either way. Wider ranges get several starts.
 START_REACH = 30.0

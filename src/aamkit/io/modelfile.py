@@ -116,6 +116,8 @@ def from_bytes(cls: type[Saved], data: bytes, name: object) -> Saved:
         return typing.cast(Saved, _rebuild(cls, tree, "model", {}, arrays))
     except _Newer as error:
         raise ModelError(f"{name} has {error}, which is newer than this aamkit: upgrade it") from None
+    except ImportError as error:
+        raise ModelError(f"{name} cannot be used here, as {error}") from error
     except (AttributeError, ArithmeticError, LookupError, TypeError, ValueError, RecursionError) as error:
         raise ModelError(f"{name} is damaged ({error}): copy or train it again") from error
 

@@ -3,13 +3,13 @@
 import json
 from dataclasses import dataclass, fields, is_dataclass
 from numbers import Integral, Real
+from os import PathLike, fspath
 from typing import Any, get_args
-
-import numpy as np
 
 from aamkit.appearance.model import Texture
 from aamkit.core.errors import OptionError
 from aamkit.fitters import METHODS, MethodName
+from aamkit.fitters.cascade.training import CascadeOptions
 from aamkit.fitters.protocol import Preset
 
 CHOICES = {
@@ -50,15 +50,16 @@ class Recipe:
         check_number("seed", self.seed, Integral, low=0, high=2**31 - 1)
         if self.flip_depth and not self.shape3d:
             raise OptionError("flip_depth applies to a 3D shape: add shape3d")
-        if str(self.preset) == "deep" and self.method != "cascade":
+        if self.preset == "deep" and self.method != "cascade":
             raise OptionError(f"the preset deep does not apply to the method {self.method}: leave out one of them")
-        method_options(self.method, self.options)
+        if isinstance(own := method_options(self.method, self.options), CascadeOptions):
+            own.check(self.preset)
 
     def to_json(self) -> str:
         """The keywords of `train`, but for those that are whole objects of settings."""
         own = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "options"}
         plain = {name: value for name, value in self.options.items() if not is_dataclass(value)}
-        return json.dumps(own | plain, default=np.generic.item)
+        return json.dumps(own | plain, default=lambda each: fspath(each) if isinstance(each, PathLike) else each.item())
 
 
 def check_number(name: str, value: Any, kind: type[Any], *, low: int, high: int) -> None:

@@ -75,7 +75,7 @@ def train(
     Args:
         labels: Images without points are passed over.
         method: "cascade", "asm", "aam", "regression" or "ftsm".
-        preset: "fast", "default" or "accurate".
+        preset: "fast", "default", "accurate", or "deep", which needs aamkit[deep] and takes minutes.
         rotation: Degrees either way to cope with, up to 180. By default, what the labels show plus a margin.
         mirror: Also look for the object's mirror image. By default, if the labels mix both.
         colour: Use colour if the labels show that it is far better than brightness. Such a model refuses grey images.
@@ -91,7 +91,7 @@ def train(
         jobs: Threads to use. By default, one for each core.
         progress: Called, from any of those threads, with what is being done and the share that is finished. It may
             raise an exception to stop the training.
-        **options: The method's own options.
+        **options: The method's own options, such as the `weights` that the preset deep starts from.
 
     Example:
         >>> small = aamkit.train(labels[:8], preset="fast")

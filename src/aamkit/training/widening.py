@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from aamkit.fitters.cascade.fitter import Cascade
-from aamkit.fitters.cascade.settings import WideSettings
+from aamkit.fitters.cascade.settings import DeepSettings, WideSettings
 from aamkit.fitters.cascade.training import CascadeOptions, train_wide
 from aamkit.fitters.protocol import TrainingSet
 from aamkit.training.heldout import Fold, headroom
@@ -18,7 +18,11 @@ def widened(folds: list[Fold], trainings: list[TrainingSet], options: object, st
     """The folds, whose drafts were trained from `trainings` with a method's options. Tuning may drop it again."""
     first = trainings[0]
     settings = options.settings_for(first.preset, first.shape).wide if isinstance(options, CascadeOptions) else None
-    if settings is None or headroom(folds, first.turn, first.seed) < settings.headroom:
+    if (
+        settings is None
+        or isinstance(settings, DeepSettings)
+        or headroom(folds, first.turn, first.seed) < settings.headroom
+    ):
         return folds
     steps.make_room(WEIGHT)
     own = [replace(each, progress=steps.begin("Learning a wide search", WEIGHT / len(folds))) for each in trainings]

@@ -65,7 +65,7 @@ class Cascade:
 
     def variants(self) -> Iterator[Iterator[Self]]:
         if self.wide:
-            yield (replace(self, wide=wide) for wide in (None, self.wide))
+            yield (replace(self, wide=wide) for wide in self.wide.variants())
         yield (replace(self, stiffness=stiffness) for stiffness in STIFFNESSES)
         # Blurred images and rough labels have nothing to teach the finest stages.
         count = len(self.experts.steps)

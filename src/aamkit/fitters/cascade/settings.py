@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from aamkit.core.types import PathName
 from aamkit.fitters.protocol import MANY_LANDMARKS, Preset
 
 
@@ -158,6 +159,47 @@ class WideSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class DeepSettings(WideSettings):
+    """A wide search on a pretrained encoder. Every draft gets one, whatever the headroom, and it has no dilations.
+
+    Attributes:
+        weights: The encoder's: a name on the model hub, or a folder.
+        crops_per_example: Small sets stop at so many.
+        encoder_rate: AdamW's highest for the encoder, as `rate` is for the decoder.
+        warming: Both rise over this share of the steps,
+        cooling: and fall over this one.
+        distance_weight: That of the distance of a heatmap's mean from its label, against the cross-entropy.
+        exact: Below so many cells, that distance hardly counts.
+        prior_deviation: Added to that of a landmark's labelled places, in the prior that heatmaps start from.
+        prior_freedom: That Student-t's degrees of freedom.
+        prior_odds: That a landmark is there at all.
+    """
+
+    weights: PathName = "timm/resnet18.a1_in1k"
+    cells: int = 1024
+    crops: int = 13000
+    crops_per_example: int = 400
+    batch: int = 8
+    rate: float = 0.006
+    encoder_rate: float = 0.007
+    decay: float = 0.05
+    warming: float = 0.05
+    cooling: float = 0.7
+    spread: float = 0.5
+    distance_weight: float = 2.0
+    exact: float = 0.1
+    prior_deviation: float = 0.1
+    prior_freedom: float = 6.0
+    prior_odds: float = 20.0
+    shift: float = 0.03
+    scale: float = 0.08
+    turn: float = 0.1
+    stretch: float = 0.05
+    bend: float = 0.03
+    covered: float = 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
 class CascadeSettings:
     """One preset. Without settings for it, there is no wide search."""
 
@@ -181,6 +223,7 @@ PRESETS: dict[Preset, CascadeSettings] = {
         ),
     ),
     "default": CascadeSettings(),
+    "deep": CascadeSettings(wide=DeepSettings()),
     "accurate": CascadeSettings(
         coarse=CoarseSettings(steps=(1 / 18, 1 / 22, 1 / 27, 1 / 33, 1 / 40, 1 / 48), starts=12000),
         experts=ExpertSettings(

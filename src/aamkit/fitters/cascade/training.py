@@ -4,20 +4,29 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import call
+from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from aamkit.core.errors import OptionError
 from aamkit.core.threads import in_threads
-from aamkit.core.types import Array
+from aamkit.core.types import Array, PathName
 from aamkit.fitters.cascade.coarse import train_coarse
+from aamkit.fitters.cascade.deep import DeepNetwork, check_trainable
 from aamkit.fitters.cascade.experts import train_experts
 from aamkit.fitters.cascade.fitter import Cascade
-from aamkit.fitters.cascade.network import train_network
-from aamkit.fitters.cascade.settings import CascadeSettings, ExpertSettings, WideSettings, settings_for
+from aamkit.fitters.cascade.network import Network, train_network
+from aamkit.fitters.cascade.settings import (
+    PRESETS,
+    CascadeSettings,
+    DeepSettings,
+    ExpertSettings,
+    WideSettings,
+    settings_for,
+)
 from aamkit.fitters.cascade.wide import WideSearch
-from aamkit.fitters.protocol import Preset, TrainingSet
+from aamkit.fitters.protocol import MANY_LANDMARKS, Preset, TrainingSet
 from aamkit.kernels.convolution import CHANNELS
 from aamkit.kernels.pyramid import GAIN_Y
 from aamkit.shape.model import POSE_DEVIATION, ShapeModel, pose_columns
@@ -29,17 +38,33 @@ class CascadeOptions:
 
     Attributes:
         settings: In place of the preset's.
+        weights: For the preset deep, those to start from: a folder, or a name on the model hub.
     """
 
     settings: CascadeSettings | None = None
+    weights: PathName | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.settings, CascadeSettings | None):
             raise OptionError(f"settings cannot be {self.settings!r}: give a CascadeSettings")
+        if not isinstance(self.weights, str | PathLike | None):
+            raise OptionError(f"weights cannot be {self.weights!r}: give a folder, or a name on the model hub")
+
+    def check(self, preset: Preset) -> None:
+        """Refuse, before any work is done, what training with this preset could not use."""
+        if isinstance(wide := self._weighted(self.settings or PRESETS[preset]).wide, DeepSettings):
+            check_trainable(wide)
 
     def settings_for(self, preset: Preset, shape: ShapeModel) -> CascadeSettings:
         """These settings, or else the preset's."""
-        return self.settings or settings_for(preset, len(shape.mean))
+        return self._weighted(self.settings or settings_for(preset, len(shape.mean)))
+
+    def _weighted(self, settings: CascadeSettings) -> CascadeSettings:
+        if self.weights is None:
+            return settings
+        if not isinstance(settings.wide, DeepSettings):
+            raise OptionError("weights apply to the preset deep: choose that, or leave them out")
+        return replace(settings, wide=replace(settings.wide, weights=self.weights))
 
 
 # For sets too small to hold images out.
@@ -79,19 +104,28 @@ def _expert_steps(training: TrainingSet, settings: ExpertSettings) -> Array:
 
 def train_wide(training: TrainingSet, settings: WideSettings, draft: WideSearch | None = None) -> WideSearch:
     """A wide search for the landmarks that say most about the rest. It goes on from a draft's, if there is one."""
-    sites = draft.sites if draft else telling_landmarks(training.shape, CHANNELS)
-    return WideSearch(train_network(training, settings, sites, draft.network if draft else None), sites)
+    count = MANY_LANDMARKS if isinstance(settings, DeepSettings) else CHANNELS
+    sites, earlier = (draft.sites, draft.network) if draft else (telling_landmarks(training.shape, count), None)
+    network: Network | DeepNetwork
+    if isinstance(settings, DeepSettings):
+        from aamkit.fitters.cascade.deep_training import train_deep_network
+
+        network = train_deep_network(training, settings, sites, earlier if isinstance(earlier, DeepNetwork) else None)
+    else:
+        network = train_network(training, settings, sites, earlier if isinstance(earlier, Network) else None)
+    return replace(draft, network=network) if draft else WideSearch(network, sites)
 
 
 def train_cascade(training: TrainingSet, options: CascadeOptions) -> Cascade:
-    """Train the stages of a preset. There is a wide search if the tuned draft has one."""
+    """Train the stages of a preset. There is a wide search if it is a deep one, or if the tuned draft has one."""
     settings = options.settings_for(training.preset, training.shape)
     tuned, own, wide = training.tuned if isinstance(training.tuned, Cascade) else None, settings.experts, None
-    if tuned and tuned.wide and settings.wide:
+    draft = tuned.wide if tuned else None
+    if settings.wide and (draft or isinstance(settings.wide, DeepSettings)):
         report = training.progress
         first = replace(training, progress=lambda done: report(WIDE_SHARE * done))
         training = replace(training, progress=lambda done: report(WIDE_SHARE + (1 - WIDE_SHARE) * done))
-        wide = train_wide(first, settings.wide, tuned.wide)
+        wide = train_wide(first, settings.wide, draft)
     sites = telling_landmarks(training.shape, own.landmarks)
     tasks: list[Callable[[], Any]] = [
         partial(train_coarse, training, settings.coarse),

@@ -1,6 +1,7 @@
 """The wide search: a heatmap for each loose landmark, whose peaks are weighed jointly under the shape prior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -8,10 +9,14 @@ from aamkit.core.checks import require, require_array, require_indices
 from aamkit.core.component import component
 from aamkit.core.fit import Step
 from aamkit.core.types import Array
+from aamkit.fitters.cascade.deep import DeepNetwork
 from aamkit.fitters.cascade.network import Network
 from aamkit.fitters.loop import NOTHING, POSED, Context, Estimate
 from aamkit.kernels import heatmaps
 from aamkit.shape.model import Votes
+
+# A deep network's peaks count for much on limbs, and for little on stiff objects, where the experts are more exact.
+DEEP_STIFFNESSES = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
 
 
 @component("wide search")
@@ -27,7 +32,7 @@ class WideSearch:
         coupling: How much the other points have to say in the choice of a peak; 0 takes the highest.
     """
 
-    network: Network
+    network: Network | DeepNetwork
     sites: Array
     peaks: int = 3
     stiffness: float = 0.5
@@ -40,6 +45,12 @@ class WideSearch:
     def require_landmarks(self, count: int) -> None:
         """Require that it suits a shape of so many landmarks."""
         require_indices("the wide search's landmarks", self.sites, count)
+
+    def variants(self) -> list[Self | None]:
+        """What held-out images choose among. A deep network stays, as the final one learns far more than a draft's."""
+        if isinstance(self.network, DeepNetwork):
+            return [replace(self, stiffness=stiffness) for stiffness in DEEP_STIFFNESSES]
+        return [None, self]
 
     @property
     def reach(self) -> float:
