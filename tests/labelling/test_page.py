@@ -2,21 +2,27 @@
 
 import csv
 import io
+import queue
 import re
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
 import aamkit
+from aamkit.cli import main
 from aamkit.demo.video import draw_video
+from aamkit.labelling import live
 from aamkit.labelling.app import labelling
 from aamkit.labelling.labelfile import LabelFile
-from aamkit.labelling.live import live_view
 
 pytestmark = pytest.mark.filterwarnings("ignore::aamkit.AamkitWarning")
 
@@ -266,12 +272,26 @@ def test_a_second_tab_and_a_full_disk_cost_one_drag_at_most(in_process, visit, p
     np.testing.assert_allclose(aamkit.read_labels(tmp_path / "heads.json").points, [points], atol=0.5)
 
 
-def test_the_live_view_follows_the_frames(visit):
-    with live_view(browser=False) as view:
-        tab = visit(view.address)
-        for level in (40, 200):
-            view.show(np.full((90, 160), level, np.uint8), f"{ODD} {level}")
-            tab.see("#caption", f"{ODD} {level}")
-            assert screenshot(tab)[300, 683] == pytest.approx([level] * 3, abs=2)
-        tab.photograph("live")
+def test_a_camera_is_shown_live(visit, model, new_heads, tmp_path, monkeypatch):
+    addresses, pictures = queue.Queue(), [new_heads[0].image[..., ::-1]]
+
+    def read():
+        time.sleep(0.2)
+        return pictures[-1] is not None, pictures[-1]
+
+    monkeypatch.setattr(cv2, "VideoCapture", lambda number: SimpleNamespace(read=read, release=lambda: None))
+    monkeypatch.setattr(live, "open_browser", addresses.put)
+    monkeypatch.chdir(tmp_path)
+    model.save("heads.aam")
+    with ThreadPoolExecutor() as pool:
+        pool.submit(main, ["track", "heads.aam", "--camera", "0", "--show", "-o", "out.csv"])
+        try:
+            tab = visit(addresses.get(timeout=100))
+            tab.see("#caption", "tracked")
+            tab.photograph("live")
+            pictures.append(np.full_like(pictures[0], 200))
+            tab.see("#caption", "lost")
+            assert screenshot(tab)[300, 683] == pytest.approx([200] * 3, abs=2)
+        finally:
+            pictures.append(None)
     tab.see("#caption", "ended")
