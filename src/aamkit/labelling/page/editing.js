@@ -193,7 +193,7 @@ export const accept = () =>
     }
     const schema = state.schema.given ? undefined : { ...state.schema, given: true };
     const accepted = { ...record, accepted: list, draft: null, skipped: false };
-    if (await commit({ record: accepted, objects: list, schema })) await openNext();
+    await openNext(commit({ record: accepted, objects: list, schema }));
     takeTool();
   });
 

@@ -47,12 +47,22 @@ export async function openList([key, ...rest]) {
   requestAnimationFrame(() => frame());
 }
 
-/** Open the image that teaches the model most. */
-export async function openNext() {
-  const key = planned.shift();
-  if (key) return open(key);
-  /** @type {OpenImage | null} */
-  const image = await get("next", { after: state.image?.key ?? "" });
+/** @returns {Promise<OpenImage | null>} */
+async function fetchNext() {
+  const image = await (planned.length ? get("image", { key: planned[0] }) : get("next", { after: state.image?.key ?? "" }));
+  if (image) await preload(image);
+  return image;
+}
+
+/**
+ * Open the image that teaches the model most.
+ * @param {Promise<boolean> | boolean} saved An edit under way. The image is fetched meanwhile, and opens only if that succeeds.
+ */
+export async function openNext(saved = true) {
+  const [coming] = await Promise.allSettled([fetchNext(), saved]);
+  if (!(await saved)) return;
+  const image = coming.status === "fulfilled" ? coming.value : await fetchNext();
+  planned.shift();
   return image ? present(image, false) : finished();
 }
 
@@ -113,7 +123,7 @@ export async function start() {
   onConflict(reload);
   await inTurn(async () => {
     await loadSchema();
-    await open(decodeURIComponent(location.hash.slice(1))).catch(openNext);
+    await open(decodeURIComponent(location.hash.slice(1))).catch(() => openNext());
   });
   for (;;) {
     await refreshStatus();
