@@ -113,6 +113,14 @@ def test_a_given_model_proposes_and_the_own_one_adds_a_new_landmark(start, model
     assert proposal.points["new"].at == pytest.approx(new_heads[1].points[[2, 24]].mean(0), abs=8)
 
 
+def test_a_model_of_colour_lets_a_grey_image_be_labelled(start, model, new_heads, tmp_path):
+    aamkit.write_image(tmp_path / "photos" / "2.png", new_heads[1].image[..., 1].copy())
+    session, _ = start(replace(model, mix=(0.3, 0.6, 0.1, 0.0)))
+    assert not session.learner.problem
+    [proposal] = session.image("photos/2.png")["objects"]
+    assert error(session.refit("photos/2.png", proposal), new_heads[1], session.store.notes.schema.ids) < 2
+
+
 def test_the_most_doubtful_image_comes_next_but_empty_ones_not_in_a_row(start, model, new_heads, tmp_path):
     covered = new_heads[3].image.copy()
     covered[165:] = covered[165:].mean((0, 1))

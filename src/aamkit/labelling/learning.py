@@ -15,7 +15,7 @@ import numpy as np
 from aamkit.core.errors import AamkitError, LabelError
 from aamkit.core.frames import stored_file
 from aamkit.core.labels import Label, Labels, Negative
-from aamkit.core.pixels import checked, to_bytes
+from aamkit.core.pixels import checked, to_bytes, to_rgb
 from aamkit.core.types import Array, Progress
 from aamkit.io.images import load_image
 from aamkit.labelling.pictures import shrunk
@@ -152,7 +152,7 @@ def rehearse(given: Trained | None, progress: Progress) -> Trained:
 
 def exercise(trained: Trained) -> None:
     """Search and fit once, which loads the kernels and lays the model out for them."""
-    model, blank = trained.model, np.zeros((96, 96), np.uint8)
+    model, blank = trained.model, np.zeros((96, 96, 3), np.uint8)
     start = model.shape.place((24, 24, 48, 48))
     model.find(blank)
     model.fit(blank, start=start, pinned=np.where(np.arange(len(start))[:, None], np.nan, start))
@@ -163,7 +163,8 @@ def _error_of(given: Trained, labels: Labels, ids: tuple[str, ...]) -> float | N
     for label in labels[:: len(labels) // 30 + 1]:
         points = label.rearranged(order).points
         if (~np.isnan(points[:, 0])).sum() > 1:
-            fit = given.model.fit(label.image, box=bounding_box(given.model.whole_start(points)[0]))
+            box = bounding_box(given.model.whole_start(points)[0])
+            fit = given.model.fit(to_rgb(load_image(label.image)), box=box)
             errors.append(np.nanmean(np.linalg.norm(fit.points - points, axis=1)) / max(bounding_box(points)[2:]))
     return float(np.mean(errors)) if errors else None
 

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import structs
 
 from aamkit.core.fit import Fit
+from aamkit.core.pixels import to_rgb
 from aamkit.core.types import Array, Box
 from aamkit.labelling.records import Instance, Point
 from aamkit.model import SURE, Model
@@ -75,6 +76,10 @@ class Proposer:
     models: tuple[Trained, ...] = ()
     most: int | None = 1
     version: int = 0
+
+    def usable(self, image: Array) -> Array:
+        """A model of colour refuses a grey image, which a person must still be able to label."""
+        return to_rgb(image) if any(each.model.mix for each in self.models) else image
 
     def search(self, image: Array) -> list[Instance]:
         """The objects that are found."""

@@ -54,7 +54,8 @@ class Session:
 
     def refit(self, key: str, instance: Instance, box: Box | None = None, move: Move | None = None) -> Instance:
         image = self.pictures.get(self.project.catalogue.path(self.project.catalogue.check(key))).bytes
-        return self.learner.proposer.refit(image, instance, box, move)
+        proposer = self.learner.proposer
+        return proposer.refit(proposer.usable(image), instance, box, move)
 
     def next(self, after: str = "") -> Json | None:
         """The image that teaches most. That is the one that was prepared, if it is still to be done."""
@@ -77,15 +78,14 @@ class Session:
         try:
             if frame is not None:
                 frames, rate = catalogue.frames(entry)
-                labelled = [at for video, at in map(split, self.lists()["accepted"]) if video == entry]
-                image["video"] = {"key": entry, "frame": frame, "frames": frames, "rate": rate, "labelled": labelled}
+                image["video"] = {"key": entry, "frame": frame, "frames": frames, "rate": rate}
             picture = self.pictures.get(catalogue.path(key))
         except AamkitError as error:
             return image | {"problem": str(error)}
         if self._kept(key) is None:
             objects = self._proposal(key, proposer)
         else:
-            objects = [proposer.completed(picture.bytes, each) for each in tile["objects"]]
+            objects = [proposer.completed(proposer.usable(picture.bytes), each) for each in tile["objects"]]
         if key != self._current:
             self._current = key
             self.preparing.wake()
@@ -144,6 +144,7 @@ class Session:
         if learner.outdated():  # The label file may have been changed by another program.
             learner.learning.wake()
         reference, models = self._reference(), learner.proposer.models
+        frames = self.lists()["accepted"] if split(key)[1] is not None else ()
         named = {each.individual for record in self.store.records.values() for each in record.accepted or ()}
         return {
             "schema": notes.schema.revision,
@@ -158,6 +159,7 @@ class Session:
             },
             "usual": learner.proposer.most or 0,
             "videos": len(project.catalogue.videos),
+            "labelled": [at for video, at in map(split, frames) if video == split(key)[0]],
             "individuals": sorted(filter(None, named), key=natural_key),
             "errors": notes.errors,
             "file": {
@@ -212,7 +214,7 @@ class Session:
     def _proposal(self, key: str, proposer: Proposer) -> list[Instance]:
         if (ready := self._prepared) and ready[:2] == (key, proposer):
             return ready[2]
-        return proposer.propose(self.pictures.get(self.project.catalogue.path(key)).bytes)
+        return proposer.propose(proposer.usable(self.pictures.get(self.project.catalogue.path(key)).bytes))
 
     def _prepare(self) -> None:
         """Decode and fit the image that will come next."""

@@ -3,6 +3,7 @@
 import "./commands.js";
 import "./progress.js";
 import "./reference.js";
+import { Failure } from "./api.js";
 import { counted, find, part, tell, write } from "./dom.js";
 import { showGallery } from "./gallery.js";
 import { onFinished, start } from "./navigation.js";
@@ -46,6 +47,13 @@ for (const slider of [black, white]) {
 }
 part("suspects").onclick = () => showGallery("doubtful", 0);
 for (const button of document.querySelectorAll(".close")) button.addEventListener("click", () => button.closest("dialog")?.close());
+
+// A request that nothing waits for, such as the reference picture's. The banner speaks for a server that has gone.
+addEventListener("unhandledrejection", (event) => {
+  if (!(event.reason instanceof Failure)) return;
+  event.preventDefault();
+  if (!event.reason.gone) tell(event.reason.message);
+});
 
 let noted = "";
 

@@ -43,7 +43,7 @@
  * @property {XY} automatic The black and white of automatic contrast.
  * @property {string} scale
  * @property {number} model The version of the model that made the proposals; 0 for none.
- * @property {{key: string, frame: number, frames: number, rate: number, labelled: number[]} | null} video
+ * @property {{key: string, frame: number, frames: number, rate: number} | null} video
  * @property {string} problem Why the image cannot be shown.
  * @typedef {Tile & Details} OpenImage
  *
@@ -57,6 +57,7 @@
  * @property {{version: number, labels: number, guessing: boolean, doing: string, note: string}} model
  * @property {number} usual How many objects each accepted image has, or 0 if that varies.
  * @property {number} videos
+ * @property {number[]} labelled The accepted frames of the video that was asked about.
  * @property {string[]} individuals The names that accepted objects have.
  * @property {HeldOut[]} errors
  * @property {{name: string, behind: boolean, problem: string, note: string}} file

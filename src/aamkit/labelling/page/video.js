@@ -52,7 +52,7 @@ onUpdate(() => {
   if (!video) return;
   slider.max = String(video.frames - 1);
   if (target === null) slider.valueAsNumber = video.frame;
-  const places = video.labelled.map((frame) => `${(100 * frame) / Math.max(video.frames - 1, 1)}%`);
+  const places = (state.status?.labelled ?? []).map((frame) => `${(100 * frame) / Math.max(video.frames - 1, 1)}%`);
   if (ticked !== (ticked = places.join())) {
     const ticks = places.map(() => make("i"));
     ticks.forEach((tick, index) => (tick.style.left = places[index]));
