@@ -141,9 +141,7 @@ def fit(
 def _summarise(outcome: "Outcome", written: list[Path]) -> None:
     from aamkit.core.labels import listed
 
-    fits = outcome.fits
-    found = sum(fit.found for fit in fits.values())
-    kept = sum(not label.empty for index, label in enumerate(outcome.labels) if index not in fits)
+    fits, found, kept = outcome.fits, outcome.found, len(outcome.manual)
     if outcome.resumed:
         echo(f"Resumed after {counted(outcome.resumed, 'image')}.")
     if fits:

@@ -1,5 +1,6 @@
 """Writing files so that nothing is lost."""
 
+import os
 import secrets
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -129,6 +130,11 @@ def check_outputs(paths: Iterable[PathName | None], inputs: Iterable[object] = (
     for path in existing.values():
         if not force and (not path.is_dir() or any(inner.suffix != LOCK_SUFFIX for inner in path.iterdir())):
             raise OutputError(f"{path} exists already: choose another name, or replace it with --force")
+
+
+def relative_path(path: Path, folder: Path) -> str:
+    """One absolute path from another, with forward slashes; or in full, if it lies on another Windows drive."""
+    return Path(os.path.relpath(path, folder) if path.drive.lower() == folder.drive.lower() else path).as_posix()
 
 
 def _identity(path: Path) -> tuple[int, int]:

@@ -59,8 +59,7 @@ def write_batch_report(
         >>> aamkit.write_batch_report("four.html", model, outcome)
     """
     labels, numbers = outcome.labels, landmark_numbers(model.names, model.curves)
-    order = outcome.least_confident(len(outcome.fits))
-    order += [index for index, label in enumerate(labels) if index not in outcome.fits and not label.empty]
+    order = outcome.least_confident(len(outcome.fits)) + outcome.manual
     shapes = analyse_shapes(model, labels)
     whole = np.flatnonzero(np.isfinite(shapes.coordinates).all((1, 2))).tolist()
     space = ShapeSpace.of(shapes.coordinates[whole]) if len(whole) > 2 else None
@@ -105,13 +104,12 @@ def write_batch_report(
 
 
 def _facts(outcome: Outcome) -> dict[str, str]:
-    found = sum(fit.found for fit in outcome.fits.values())
     counts = {
-        "Not found": len(outcome.fits) - found,
-        "Manual": sum(index not in outcome.fits and not label.empty for index, label in enumerate(outcome.labels)),
+        "Not found": len(outcome.fits) - outcome.found,
+        "Manual": len(outcome.manual),
         "Images that failed": len(outcome.failures),
     }
-    shown = {"Images": len({*outcome.names, *outcome.failures}), "Fitted": found}
+    shown = {"Images": len({*outcome.names, *outcome.failures}), "Fitted": outcome.found}
     return {name: f"{count:,}" for name, count in (shown | {k: n for k, n in counts.items() if n}).items()}
 
 

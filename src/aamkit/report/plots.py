@@ -73,13 +73,8 @@ def plot_mode(model: Model, index: int = 0, deviations: float = 3.0, ax: Axes | 
         raise OptionError(f"there is no shape mode {index}: the model has {len(shape.modes)}, counted from 0")
     step = deviations * np.sqrt(shape.variances[index]) * shape.modes[index]
     for sign, colour in ((0, FAINT), (-1, SECOND), (1, MAIN)):
-        plot_shape(
-            shape.mean + sign * step,
-            model.edges,
-            ax,
-            colour,
-            () if sign else landmark_numbers(model.names, model.curves),
-        )
+        numbers = () if sign else landmark_numbers(model.names, model.curves)
+        plot_shape(shape.mean + sign * step, model.edges, ax, colour, numbers)
     return ax
 
 

@@ -1,6 +1,5 @@
 """Fitting a batch of images to files. The table grows row by row, and every other file is made from it at the end."""
 
-import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -16,7 +15,7 @@ from aamkit.core.types import Progress
 from aamkit.finding.choice import Choice, Pick, object_numbers
 from aamkit.io.images import load_image
 from aamkit.io.labels import with_ids, write_labels, write_sliders
-from aamkit.io.output import locked
+from aamkit.io.output import locked, relative_path
 from aamkit.model import Model
 from aamkit.morphometrics.analysis import analyse_shapes, write_shapes
 from aamkit.workflows.objects import Placed, Wanted, fit_objects, is_open, manual
@@ -152,9 +151,7 @@ class _Task:
 @lru_cache(maxsize=256)
 def _seen_from(table_folder: Path, folder: Path) -> str:
     """The start of an image's path from the table, with which the table reads back as labels wherever it lies."""
-    same_drive = folder.drive.lower() == table_folder.drive.lower()
-    way = Path(os.path.relpath(folder, table_folder)) if same_drive else folder
-    return f"{way.as_posix()}/".removeprefix("./")
+    return f"{relative_path(folder, table_folder)}/".removeprefix("./")
 
 
 def _columns(model: Model, batch: Batch, wanted: Wanted, measures: Iterable[str | Measure]) -> Columns:

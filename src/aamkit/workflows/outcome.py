@@ -40,6 +40,16 @@ class Outcome:
     failures: dict[str, str]
     resumed: int
 
+    @property
+    def found(self) -> int:
+        """How many of the fits found their object."""
+        return sum(fit.found for fit in self.fits.values())
+
+    @property
+    def manual(self) -> list[int]:
+        """The indices of the labels that had all their points already."""
+        return [index for index, label in enumerate(self.labels) if index not in self.fits and not label.empty]
+
     def least_confident(self, count: int) -> list[int]:
         """The indices of the fits to check first: those not found, and then by their least likely point."""
 
@@ -81,8 +91,7 @@ class Outcome:
         return doubts
 
     def __repr__(self) -> str:
-        found = sum(fit.found for fit in self.fits.values())
-        return f"<Outcome: {found} found, {len(self.fits) - found} not found, {len(self.failures)} failed>"
+        return f"<Outcome: {self.found} found, {len(self.fits) - self.found} not found, {len(self.failures)} failed>"
 
 
 def collect(

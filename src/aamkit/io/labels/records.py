@@ -16,6 +16,7 @@ from aamkit.core.frames import stored_file
 from aamkit.core.labels import Label, Labels, Spacing
 from aamkit.core.types import Array, Box
 from aamkit.io.images import image_size
+from aamkit.io.output import relative_path
 
 # CVAT and LabelMe measure from the top-left pixel's corner, half a pixel before its centre.
 CORNER = 0.5
@@ -183,8 +184,7 @@ def image_path(label: Label) -> Path:
 
 def relative_image(label: Label, output: Path) -> str:
     """The image's path from the folder of the label file, with forward slashes."""
-    image, folder = image_path(label).parent.resolve() / image_path(label).name, output.parent.resolve()
-    return Path(os.path.relpath(image, folder) if image.anchor == folder.anchor else image).as_posix()
+    return relative_path(image_path(label).parent.resolve() / image_path(label).name, output.parent.resolve())
 
 
 def known_size(label: Label) -> tuple[int, int] | None:
