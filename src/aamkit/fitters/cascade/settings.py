@@ -127,6 +127,7 @@ class WideSettings:
         rate: Adam's highest.
         decay: Of the weights.
         spread: The deviation of the Gaussian that it is taught, in cells.
+        coupling: How much the other points have to say in the choice of a peak.
         shift: The deviation of a crop from the true pose, in place,
         scale: in the logarithm of its scale,
         turn: and in angle, in radians.
@@ -147,6 +148,7 @@ class WideSettings:
     rate: float = 0.006
     decay: float = 0.3
     spread: float = 0.7
+    coupling: float = 0.5
     shift: float = 0.04
     scale: float = 0.1
     turn: float = 0.15
@@ -186,6 +188,7 @@ class DeepSettings(WideSettings):
     warming: float = 0.05
     cooling: float = 0.7
     spread: float = 0.5
+    coupling: float = 0.25
     distance_weight: float = 2.0
     exact: float = 0.1
     prior_deviation: float = 0.1

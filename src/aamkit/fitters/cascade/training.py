@@ -113,7 +113,7 @@ def train_wide(training: TrainingSet, settings: WideSettings, draft: WideSearch 
         network = train_deep_network(training, settings, sites, earlier if isinstance(earlier, DeepNetwork) else None)
     else:
         network = train_network(training, settings, sites, earlier if isinstance(earlier, Network) else None)
-    return replace(draft, network=network) if draft else WideSearch(network, sites)
+    return replace(draft, network=network) if draft else WideSearch(network, sites, coupling=settings.coupling)
 
 
 def train_cascade(training: TrainingSet, options: CascadeOptions) -> Cascade:
