@@ -57,7 +57,7 @@ def wild_faces() -> Rows:
     images, finder, proposed = [case.image for name in NO_FACES for case in cases(name)], model.finder, []
     for image in images:
         pyramid = Pyramid.of(image)
-        usual, smaller = sizes_for(finder, *image.shape)
+        usual, smaller = sizes_for(finder, *image.shape[::-1])
         peaks = finder.scan(pyramid, usual + smaller)[: SETTINGS.batch]
         proposed.append(len(finder.candidates(pyramid, peaks)))
     yield "images without faces: false finds before verification", np.mean(proposed), "an image"

@@ -13,8 +13,12 @@ from aamkit.io.video import count_frames
 def measure() -> Rows:
     photo = aamkit.read_labels(DATA / "butterflies" / "test.json")[0].image
     yield "a colour JPEG, decoded and made grey", best_ms(lambda: to_grey(aamkit.read_image(photo))), "ms"
-    for shrink in (1, 4):
-        yield f"the same, decoded in grey at 1/{shrink} of its size", best_ms(read_reduced, photo, shrink), "ms"
+    for shrink in (2, 8):
+        yield (
+            f"the same, decoded in grey at 1/{shrink} of its size",
+            best_ms(read_reduced, photo, lambda _, times=shrink: times),
+            "ms",
+        )
     video = DATA / "footage" / "flies.mp4"
     count, seconds = timed(count_frames, video)
     yield f"counting the {count:,} frames of a video", 1e3 * seconds, "ms"

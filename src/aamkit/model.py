@@ -28,14 +28,15 @@ from aamkit.core.types import Array, Box, ImageSource, PathName
 from aamkit.finding.box import BoxStarts, Start, checked_box
 from aamkit.finding.choice import Choice
 from aamkit.finding.finder import Finder
-from aamkit.finding.search import Wanted, search
+from aamkit.finding.search import Wanted, finest_step, search
 from aamkit.finding.verifier import Verifier
 from aamkit.fitters import AnyFitter, MethodName
 from aamkit.fitters.loop import LOOSE, Estimate, Stage, Weights, refine
 from aamkit.fitters.protocol import Preset
 from aamkit.io import modelfile
-from aamkit.io.images import load_image, read_spacing
+from aamkit.io.images import image_size, load_image, read_reduced, read_spacing
 from aamkit.io.output import atomic
+from aamkit.kernels.pyramid import LEAST_STEP
 from aamkit.shape.model import ShapeModel, Votes
 from aamkit.shape.procrustes import bounding_box
 from aamkit.shape.shrinkage import Shrinkage
@@ -141,31 +142,26 @@ class Model:
         """
         if box is not None and start is not None:
             raise OptionError("give a box or a start, not both")
-        pixels, pins = (
-            self.usable(load_image(image)),
-            None if pinned is None else self._checked_points(pinned, "pinned"),
-        )
+        pins = None if pinned is None else self._checked_points(pinned, "pinned")
         if box is not None:
-            fit = self._fit_box(pixels, checked_box(box), steps, pins)
+            fit = self._fit_box(self.usable(load_image(image)), checked_box(box), steps, pins)
         elif start is not None:
-            fit = self._fit_from(pixels, *self.whole_start(start), steps, pins)
+            fit = self._fit_from(self.usable(load_image(image)), *self.whole_start(start), steps, pins)
         elif pins is None or np.isnan(pins).all():
-            fits = self._search(pixels, "one" if self.choice.rule == "best" else "rivals", steps)
-            fit = self.choice.ranked(fits, pixels.shape)[0] if fits else self.nothing()
+            fits = self._search(image, "one" if self.choice.rule == "best" else "rivals", steps)
+            fits = self.choice.ranked(fits, image_size(image)[::-1]) if len(fits) > 1 else fits
+            fit = fits[0] if fits else self.nothing()
         else:
-            fit = self._search_pinned(pixels, steps, pins)
-        return fit if pixels is image else replace(fit, spacing=read_spacing(image))
+            fit = self._search_pinned(load_image(image), steps, pins)
+        return fit if isinstance(image, np.ndarray) else replace(fit, spacing=read_spacing(image))
 
     def find(self, image: ImageSource, *, rivals: bool = False) -> list[Fit]:
         """Every instance in an image, the most confident first.
 
         With `rivals`, only the best and those that look about as good, which takes little longer than `fit`.
         """
-        spacing, fits = (
-            read_spacing(image),
-            self._search(self.usable(load_image(image)), "rivals" if rivals else "all", False),
-        )
-        return [replace(fit, spacing=spacing) for fit in fits]
+        fits, spacing = self._search(image, "rivals" if rivals else "all", False), read_spacing(image)
+        return [replace(fit, spacing=spacing) for fit in fits] if spacing else fits
 
     def project(self, image: ImageSource, points: ArrayLike) -> Array:
         """The parameters, in the combined model, of the object that lies at these points."""
@@ -282,10 +278,27 @@ class Model:
             return ()
         return (Stage(lambda _, points, weights: (solid.votes(points, weights and weights.points), 0.0), reach=0.0),)
 
-    def _search(self, image: Array, wanted: Wanted, steps: bool) -> list[Fit]:
-        grey = to_grey(image, mix=self.mix)
-        fit = partial(self._fit_from, to_rgb(image) if self.appearance.colour else grey, steps=steps, pinned=None)
-        return search(self.finder, grey, fit, wanted)
+    def _search(self, image: ImageSource, wanted: Wanted, steps: bool) -> list[Fit]:
+        """The objects in an image. A large JPEG is decoded in full only if one of them is small enough to need that."""
+        pixels, size, step, (x, y) = read_reduced(image, self._shrink)
+        if step > 1:
+            small = Pyramid.of(pixels).seen_from(1 / step, 1 / step, -x / step, -y / step)
+
+            def fit_small(start: Array, mirrored: bool) -> Fit:
+                return self._fit_start(small, Start(start * REFLECT if mirrored else start, mirrored), steps, None)
+
+            fits = search(self.finder, small, size, fit_small, wanted)
+            if all(max(bounding_box(fit.points)[2:]) * self._finest >= LEAST_STEP * step for fit in fits):
+                return fits
+            pixels = load_image(image)
+        grey = to_grey(self.usable(pixels), mix=self.mix)
+        fit = partial(self._fit_from, to_rgb(pixels) if self.appearance.colour else grey, steps=steps, pinned=None)
+        return search(self.finder, Pyramid.of(grey, step=finest_step(self.finder, size)), size, fit, wanted)
+
+    def _shrink(self, size: tuple[int, int]) -> float:
+        """How many times smaller an image of this width and height may be, at no loss to an object of a usual size."""
+        fitted = self.finder.least_share * max(size) * self._finest
+        return 1.0 if self.mix or self.appearance.colour else min(fitted, finest_step(self.finder, size)) / LEAST_STEP
 
     def _search_pinned(self, image: Array, steps: bool, pinned: Array) -> Fit:
         """The find that lies at the pins or, without one, the shape that they suggest."""

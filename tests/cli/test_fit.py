@@ -127,14 +127,14 @@ def test_refusals_take_one_line_and_change_nothing(run, tmp_path, arguments, cau
 
 
 def test_ctrl_c_keeps_the_rows_and_resume_gives_what_one_run_would(run, monkeypatch):
-    def load(path):
+    def load(model, path, *others, fit_objects=batch.fit_objects):
         if path.name == "4.png":
             raise KeyboardInterrupt
-        return read_image(path)
+        return fit_objects(model, path, *others)
 
     options = ("--shapes", "shapes.csv", "--spacing", "0.1mm")
     with monkeypatch.context() as patch:
-        patch.setattr(batch, "load_image", load)
+        patch.setattr(batch, "fit_objects", load)
         result = run(*FIT, "photos", "-o", "out.json", *options)
     assert result.status == 130 and "out.csv" in result.err and "--resume" in result.err
     assert len(rows("out.csv")) == 4 and not Path("out.json").exists()

@@ -3,6 +3,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 import aamkit
 from aamkit.appearance.example import Example
@@ -10,6 +11,7 @@ from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.pixels import to_grey
 from aamkit.demo import draw_walkers
 from aamkit.finding.learning import train_finder
+from aamkit.io import bitmap
 
 
 def error(fit, points):
@@ -96,3 +98,46 @@ def test_unlabelled_objects_in_the_training_images_do_no_harm(model, heads, new_
     image, shapes = tray(new_heads, 4)
     finder = train_finder(examples, model.shape, model.rotation, False, 0)
     assert_each_is_found_once(replace(model, finder=finder).find(image), shapes)
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The width of each image that is decoded."""
+    widths, decode = [], bitmap.decode
+
+    def recorded(*arguments):
+        widths.append((image := decode(*arguments)).shape[1])
+        return image
+
+    monkeypatch.setattr(bitmap, "decode", recorded)
+    return widths
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+def test_a_large_jpeg_is_searched_at_a_reduced_size_with_the_same_result(
+    model, new_heads, tmp_path, decoded, orientation
+):
+    large = Image.fromarray(cv2.resize(new_heads[0].image, (3203, 3203), interpolation=cv2.INTER_CUBIC))
+    large.getexif()[0x0112] = orientation
+    large.rotate({1: 0, 3: 180, 6: 90}[orientation]).save(path := tmp_path / "a.jpg", exif=large.getexif())
+    fit, (found,) = model.fit(path), model.find(path)
+    assert max(decoded) <= 1602
+    whole = model.fit(aamkit.read_image(path))
+    assert max(error(fit, whole.points), error(found, whole.points)) < 0.002
+    assert np.median(fit.radius / whole.radius) == pytest.approx(1, abs=0.1)
+
+
+def test_a_small_object_in_a_large_jpeg_is_fitted_at_the_full_size(model, new_heads, tmp_path, decoded):
+    wide = cv2.copyMakeBorder(new_heads[1].image, 1200, 400, 2000, 900, cv2.BORDER_REPLICATE)
+    aamkit.write_image(path := tmp_path / "a.jpg", wide)
+    fit = model.fit(path)
+    assert decoded == [wide.shape[1] // 2, wide.shape[1]] and fit.found
+    np.testing.assert_array_equal(fit.points, model.fit(aamkit.read_image(path)).points)
+
+
+def test_a_search_fits_little_besides_the_objects(model, new_heads, monkeypatch):
+    starts, refine = [], aamkit.Model.refine
+    monkeypatch.setattr(aamkit.Model, "refine", lambda *given, **named: starts.append(1) or refine(*given, **named))
+    assert all(model.fit(label.image).found for label in new_heads) and len(starts) <= len(new_heads) + 1
+    starts.clear()
+    assert len(model.find(tray(new_heads, 4)[0])) == len(new_heads) and len(starts) <= len(new_heads) + 3

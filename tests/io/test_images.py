@@ -163,9 +163,11 @@ def test_a_reduced_jpeg_says_exactly_where_its_pixels_lie(tmp_path, orientation,
     image = Image.fromarray((250 * np.exp(-((columns - 120.3) ** 2 + (rows - 66.6) ** 2) / 600)).astype(np.uint8))
     image.getexif()[0x0112] = orientation
     image.convert("RGB").save(path := tmp_path / "a.jpg", exif=image.getexif(), quality=95)
-    small = read_reduced(path, shrink)
+    small = read_reduced(path, lambda size: shrink)
     assert small.step == step
-    assert small.origin + step * centre(small.pixels) == pytest.approx(centre(to_grey(read_image(path))), abs=0.1)
+    assert small.origin + step * centre(to_grey(small.pixels)) == pytest.approx(
+        centre(to_grey(read_image(path))), abs=0.1
+    )
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png"])

@@ -18,8 +18,8 @@ def frame_reference(path: PathName) -> tuple[Path, int] | None:
         >>> video.name, frame
         ('clip.mp4', 120)
     """
-    match = _REFERENCE.fullmatch(Path(path).name)
-    if match is None or os.path.lexists(path):
+    match = "#" in os.fspath(path) and _REFERENCE.fullmatch(Path(path).name)
+    if not match or os.path.lexists(path):
         return None
     return Path(path).parent / match[1], int(match[2])
 

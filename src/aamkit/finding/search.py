@@ -13,7 +13,7 @@ from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.fit import Fit
 from aamkit.core.types import Array
 from aamkit.finding.finder import SIZE_STEP, Finder, Place, best_first, sizes_between
-from aamkit.kernels.finder import outside, same
+from aamkit.kernels.finder import SCORE, outside, same
 from aamkit.shape.procrustes import bounding_box
 
 
@@ -45,7 +45,8 @@ class SearchSettings:
 
     Attributes:
         first_peaks: So many of a scan's best get a first try on their own,
-        first_score: in which a place is fitted only if it scores this.
+        first_share: if they reach this share of the highest.
+        first_score: In that try, a place is fitted only if it scores this.
         batch: Peaks are then aligned this many at a time,
         least_batches: in at least so many batches, and then for as long as they hold objects.
         empty_batches: A search that has found nothing goes on for so many.
@@ -64,6 +65,7 @@ class SearchSettings:
     """
 
     first_peaks: int = 6
+    first_share: float = 0.75
     first_score: float = 0.75
     batch: int = 24
     least_batches: int = 2
@@ -89,23 +91,22 @@ Wanted: TypeAlias = Literal["one", "rivals", "all"]
 """The first sure object; also those whose places score about as well; or every one."""
 
 
-def search(finder: Finder, image: Array, fit_from: FitFrom, wanted: Wanted) -> list[Fit]:
+def search(finder: Finder, pyramid: Pyramid, size: tuple[int, int], fit_from: FitFrom, wanted: Wanted) -> list[Fit]:
     """The verified objects in an image, the most confident first.
 
     Args:
         finder: The model's.
-        image: Any image array.
+        pyramid: Of the whole image, down to `finest_step`.
+        size: The image's width and height.
         fit_from: Fits and verifies from an (L, 2) start in the image, which may be of the mirror image.
         wanted: How long to go on.
     """
-    usual, smaller = sizes_for(finder, *image.shape[:2])
-    if not usual + smaller:
-        return []
-    pyramid = Pyramid.of(image, step=min(usual + smaller) / (finder.window.across * finder.window.samples))
+    usual, smaller = sizes_for(finder, *size)
     hunt = _Hunt(finder, pyramid, fit_from, wanted)
     # Small sizes take most of a scan's time, so the usual ones come first.
     peaks = finder.scan(pyramid, usual)
-    hunt.look_at(peaks[: SETTINGS.first_peaks], SETTINGS.first_score)
+    heights = peaks[: SETTINGS.first_peaks, SCORE].real.tolist()
+    hunt.look_at(peaks[: sum(each >= SETTINGS.first_share * heights[0] for each in heights)], SETTINGS.first_score)
     if wanted == "rivals" or (wanted == "one" and not hunt.over):
         hunt.look_at(hunt.open(peaks)[: SETTINGS.batch], finder.chance)
     if hunt.over:
@@ -197,7 +198,13 @@ class _Hunt:
             self.sure += [hull] * (fit.confidence >= SETTINGS.sure)
 
 
-def sizes_for(finder: Finder, height: int, width: int) -> tuple[list[float], list[float]]:
+def finest_step(finder: Finder, size: tuple[int, int]) -> float:
+    """The least spacing, in pixels, at which a search samples an image of this width and height."""
+    usual, smaller = sizes_for(finder, *size)
+    return min(usual + smaller, default=0.0) / (finder.window.across * finder.window.samples)
+
+
+def sizes_for(finder: Finder, width: int, height: int) -> tuple[list[float], list[float]]:
     """The sizes at which to look for the object in an image: those from the smallest in training up, and the rest."""
     side = max(height, width)
     by_pixels = max(RANGE.shrinkage * finder.least_size, RANGE.least_share * side)

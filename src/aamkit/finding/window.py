@@ -120,10 +120,10 @@ class Window:
     def bank(self, weights: Array, bias: float, turns: Array, hands: Sequence[int]) -> Bank:
         """A filter at each of these turns on each side, in bytes. Neighbouring turns cover about the same cells."""
         groups = [np.resize(some, GROUP) for some in np.array_split(turns, math.ceil(len(turns) / GROUP))]
-        views = [[(turn, hand) for turn in group] for hand in hands for group in groups]
+        orientations = [[(turn, hand) for turn in group] for hand in hands for group in groups]
         taps, words, scales = [], [], []
-        for group in views:
-            filters = np.array([self.turned(weights, *view) for view in group])
+        for group in orientations:
+            filters = np.array([self.turned(weights, *orientation) for orientation in group])
             unit = abs(filters).max() / np.iinfo(np.int8).max + 1e-12
             packed = _packed(np.rint(filters / unit).astype(np.int8))
             taps.append(np.argwhere(packed.any(-1)))
@@ -132,7 +132,7 @@ class Window:
             scales.append([(unit / GAIN, bias - unit / GAIN * ZERO * amount) for amount in sums])
         starts = np.cumsum([0, *map(len, taps)])
         tables = np.ascontiguousarray(np.concatenate(taps)), np.concatenate(words)
-        return starts, *tables, np.array(scales, np.float32), np.array(views, complex)
+        return starts, *tables, np.array(scales, np.float32), np.array(orientations, complex)
 
 
 def _square(reach: int) -> Array:

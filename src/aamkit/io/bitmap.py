@@ -29,7 +29,6 @@ HEIC_SUFFIXES = (".heic", ".heif", ".hif")
 HEIC_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif1")
 OTHER_SUFFIXES = (".jpe", ".jfif", ".jp2", ".j2k", ".pbm", ".pgm", ".ppm", *HEIC_SUFFIXES)
 REDUCTIONS = {
-    1: cv2.IMREAD_GRAYSCALE,
     2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
     4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
     8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
@@ -42,9 +41,10 @@ cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
 class Reduced(NamedTuple):
-    """A grey uint8 image at a reduced size. Its point `(x, y)` is the full image's `origin + step * (x, y)`."""
+    """An image of this width and height, perhaps reduced: `(x, y)` in `pixels` is its `origin + step * (x, y)`."""
 
     pixels: Array
+    size: tuple[int, int]
     step: int = 1
     origin: tuple[float, float] = (0.0, 0.0)
 
@@ -79,14 +79,14 @@ class Bitmap(Container):
 class Jpeg(Bitmap):
     def reduced(self, shrink: float) -> Reduced:
         """The luma, decoded at the smallest size that is at most `shrink` times smaller."""
-        step = max(step for step in REDUCTIONS if step <= max(shrink, 1))
+        step = max(step for step in REDUCTIONS if step <= shrink)
         turn = ORIENTATIONS[self.header.orientation]
         # The last stored row and column cover only part of a block, and a flip brings them to the front.
         x, y = (
             (step - 1) / 2 - (-side % step if flipped else 0)
             for side, flipped in zip(self.header.size, (turn.flip_x, turn.flip_y), strict=True)
         )
-        return Reduced(self._decoded(REDUCTIONS[step]), step, (x, y))
+        return Reduced(self._decoded(REDUCTIONS[step]), self.header.size, step, (x, y))
 
 
 class Heic(Container):

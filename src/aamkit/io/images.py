@@ -7,7 +7,7 @@ import atexit
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path, PurePath
@@ -19,7 +19,7 @@ import numpy as np
 from aamkit.core.errors import ImageError, OutputError
 from aamkit.core.frames import frame_reference, stored_file
 from aamkit.core.labels import Spacing
-from aamkit.core.pixels import to_bytes, to_grey
+from aamkit.core.pixels import checked, to_bytes
 from aamkit.core.types import Array, ImageSource, PathName
 from aamkit.io import bitmap, dicom, tiff
 from aamkit.io.bitmap import Reduced
@@ -65,16 +65,21 @@ def load_image(source: ImageSource) -> Array:
     return read_image(source)
 
 
-def read_reduced(path: PathName, shrink: float = 1) -> Reduced:
-    """An image in 8-bit grey, made smaller by up to `shrink` times where that is quicker than reading it whole.
+def read_reduced(source: ImageSource, shrink: Callable[[tuple[int, int]], float]) -> Reduced:
+    """An image, made smaller where that is quicker than reading it whole.
 
-    A JPEG is decoded without its colour, at 1, 1/2, 1/4 or 1/8 of its size. Other formats come at their full size.
+    `shrink` says, for a width and height, how many times smaller it may be. If that is 2 or more, a JPEG is decoded
+    without its colour at 1/2, 1/4 or 1/8 of its size. Anything else comes as `load_image` gives it.
     """
-    container, frame = _locate(path)
-    with reading(path):
-        if isinstance(container, bitmap.Jpeg):
-            return container.reduced(shrink)
-        return Reduced(to_grey(container.pixels(0) if frame is None else container.frame(frame)))
+    if not isinstance(source, str | os.PathLike):
+        pixels = checked(load_image(source))
+        return Reduced(pixels, image_size(pixels))
+    container, frame = _locate(source)
+    with reading(source):
+        if isinstance(container, bitmap.Jpeg) and frame is None and (most := shrink(container.header.size)) >= 2:
+            return container.reduced(most)
+        pixels = container.pixels(0) if frame is None else container.frame(frame)
+    return Reduced(pixels, image_size(pixels))
 
 
 def read_header(path: PathName) -> Header:

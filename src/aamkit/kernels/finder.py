@@ -10,6 +10,7 @@ import numpy as np
 from aamkit.core.types import Array
 from aamkit.kernels.cells import MOST_VALUE, RIM, SLACK, describe
 from aamkit.kernels.dots import MOST_BYTE, add_dots, as_lanes, no_sums, store_words
+from aamkit.kernels.pyramid import COLUMNS, GAIN_X, GAIN_Y, ROWS, SHIFT_X, SHIFT_Y
 from aamkit.kernels.simd import WIDTH, Lanes, kernel, load, maximum, splat, store, total
 
 SCORE, MIDDLE, FACTOR, HAND = range(4)
@@ -36,6 +37,46 @@ def _byte(grid: Array, plane: int, k: int, i: int) -> Lanes:
 
 
 @kernel
+def _slide(words: Array, offsets: Array, weights: Array, scales: Array, count: int, scores: Array) -> None:
+    """Write a group's first `count` scores to the first GROUP rows of `scores`, and their maximum to the next."""
+    for i in range(0, count, 2 * WIDTH):
+        s0 = s1 = s2 = t0 = t1 = t2 = no_sums()
+        for t in range(len(offsets)):
+            at, a, b, c = i + offsets[t], weights[t, 0], weights[t, 1], weights[t, 2]
+            s0, s1, s2 = add_dots(s0, words, at, a), add_dots(s1, words, at, b), add_dots(s2, words, at, c)
+            at += WIDTH
+            t0, t1, t2 = add_dots(t0, words, at, a), add_dots(t1, words, at, b), add_dots(t2, words, at, c)
+        for half in range(2):
+            sums, best = (t0, t1, t2) if half else (s0, s1, s2), splat(-np.inf)
+            for k in range(GROUP):
+                value = as_lanes(sums[k]) * scales[k, 0] + scales[k, 1]
+                store(scores, (k, i + half * WIDTH), value)
+                best = maximum(value, best)
+            store(scores, (GROUP, i + half * WIDTH), best)
+
+
+@kernel
+def _peaks(scores: Array, stride: int, rows: int, columns: int, least: float, found: Array) -> int:
+    """Write each local maximum above `least` as its score, its place between cells and its filter. Give how many."""
+    best, used = scores[GROUP], 0
+    for row in range(1, rows - 1):
+        end = row * stride + columns - 1
+        for first in range(row * stride + 1, end, WIDTH):
+            if total(maximum(load(best, first) - least, 0)) == 0:
+                continue
+            for i in range(first, min(first + WIDTH, end)):
+                score, left, right = best[np.uintp(i)], best[np.uintp(i - 1)], best[np.uintp(i + 1)]
+                up, down = best[np.uintp(i - stride)], best[np.uintp(i + stride)]
+                if (score > least) & (score > left) & (score > up) & (score >= right) & (score >= down):
+                    x = i - row * stride + (right - left) / (2 * ((score - left) + (score - right)))
+                    y = row + (down - up) / (2 * ((score - up) + (score - down)))
+                    found[used, SCORE], found[used, MIDDLE] = score, complex(x, y)
+                    found[used, FACTOR] = 0 if scores[0, i] == score else 1 if scores[1, i] == score else 2
+                    used += 1
+    return used
+
+
+@kernel
 def scan(
     pixels: Array, levels: Array, sizes: Array, across: int, side: int, reach: int, bank: Bank, least: float
 ) -> Array:
@@ -43,61 +84,35 @@ def scan(
 
     The object is `across` cells of `side` samples, and the filters reach so many cells from its middle.
     """
-    starts, taps, weights, scales, views = bank
-    margin = reach + RIM
-    _, width, height, gain_x, gain_y, shift_x, shift_y = levels[0]
-    centre = complex(((width - 1) / 2 - shift_x) / gain_x, ((height - 1) / 2 - shift_y) / gain_y)
-    width, height, room = width / abs(gain_x) * across, height / abs(gain_y) * across, 0
+    starts, taps, weights, scales, orientations = bank
+    level, margin, room = levels[0], reach + RIM, 0
+    x, y = (level[COLUMNS] - 1) / 2 - level[SHIFT_X], (level[ROWS] - 1) / 2 - level[SHIFT_Y]
+    centre = complex(x / level[GAIN_X], y / level[GAIN_Y])
+    width, height = across * level[COLUMNS] / abs(level[GAIN_X]), across * level[ROWS] / abs(level[GAIN_Y])
     for size in sizes:
-        room += (int(width / size) + 2) * (int(height / size) + 2) // 2 * len(views)
-    found, used, offsets = np.empty((room, 4), np.complex128), 0, np.empty((len(taps), 1), np.int64)
+        room += (int(width / size) + 2) * (int(height / size) + 2) // 2 * len(orientations)
+    found, used, offsets = np.empty((room, 4), np.complex128), 0, np.empty(len(taps), np.int64)
     for size in sizes:
         rows, columns, step = int(height / size) + 2 * margin + 3, int(width / size) + 2 * margin + 3, size / across
-        corner, count = centre - complex(step * (columns - 1) / 2, step * (rows - 1) / 2), rows * columns
+        corner, plane = centre - complex(step * (columns - 1) / 2, step * (rows - 1) / 2), rows * columns + SLACK
         grid = describe(pixels, levels, corner, complex(step, 0), 1.0, rows, columns, side)
-        words = np.empty(len(PACKING) * (count + SLACK), np.int32)
+        words = np.empty(len(PACKING) * plane, np.int32)
         for p in range(len(PACKING)):
-            for i in range(0, count + 2 * WIDTH, WIDTH):
-                at = p * (count + SLACK) + i
-                store_words(
-                    words, at, _byte(grid, p, 0, i), _byte(grid, p, 1, i), _byte(grid, p, 2, i), _byte(grid, p, 3, i)
-                )
+            for i in range(0, plane - 2 * WIDTH, WIDTH):
+                a, b, c, d = _byte(grid, p, 0, i), _byte(grid, p, 1, i), _byte(grid, p, 2, i), _byte(grid, p, 3, i)
+                store_words(words, p * plane + i, a, b, c, d)
         for t in range(len(taps)):
-            offsets[t, 0] = taps[t, 0] * (count + SLACK) + (taps[t, 1] + RIM) * columns + taps[t, 2] + RIM
+            offsets[t] = taps[t, 0] * plane + (taps[t, 1] + RIM) * columns + taps[t, 2] + RIM
         rows, inner = rows - 2 * margin, columns - 2 * margin
-        for g in range(len(views)):
-            # The grid has been read, so its first rows take each filter's scores, and the next their maximum.
-            for i in range(0, (rows - 1) * columns + inner, 2 * WIDTH):
-                s0 = s1 = s2 = t0 = t1 = t2 = no_sums()
-                for t in range(np.uintp(starts[g]), np.uintp(starts[g + 1])):
-                    at, a, b, c = i + offsets[t, 0], weights[t, 0], weights[t, 1], weights[t, 2]
-                    s0, s1, s2 = add_dots(s0, words, at, a), add_dots(s1, words, at, b), add_dots(s2, words, at, c)
-                    at += WIDTH
-                    t0, t1, t2 = add_dots(t0, words, at, a), add_dots(t1, words, at, b), add_dots(t2, words, at, c)
-                for j, sums in ((i, (s0, s1, s2)), (i + WIDTH, (t0, t1, t2))):
-                    best = splat(least)
-                    for k in range(GROUP):
-                        value = as_lanes(sums[k]) * scales[g, k, 0] + scales[g, k, 1]
-                        store(grid, (k, j), value)
-                        best = value if k == 0 else maximum(value, best)
-                    store(grid, (GROUP, j), best)
-            scores = grid[GROUP]
-            for row in range(1, rows - 1):
-                for first in range(row * columns + 1, row * columns + inner - 1, WIDTH):
-                    if total(maximum(load(scores, first) - least, 0)) == 0:
-                        continue
-                    for i in range(first, min(first + WIDTH, row * columns + inner - 1)):
-                        at, score = np.uintp(i), scores[np.uintp(i)]
-                        left, right = scores[np.uintp(i - 1)], scores[np.uintp(i + 1)]
-                        up, down = scores[np.uintp(i - columns)], scores[np.uintp(i + columns)]
-                        if (score > max(left, up, least)) & (score >= max(right, down)):
-                            k = 0 if grid[0, at] == score else 1 if grid[1, at] == score else 2
-                            x = i - row * columns + (right - left) / (2 * ((score - left) + (score - right)))
-                            y = row + (down - up) / (2 * ((score - up) + (score - down)))
-                            x, y = corner.real + step * (x + margin), corner.imag + step * (y + margin)
-                            found[used, SCORE], found[used, MIDDLE] = score, complex(x * views[g, k, 1].real, y)
-                            found[used, FACTOR], found[used, HAND] = size * views[g, k, 0], views[g, k, 1]
-                            used += 1
+        for g in range(len(orientations)):
+            first, last = starts[g], starts[g + 1]
+            # The grid has been read, so it takes the scores.
+            _slide(words, offsets[first:last], weights[first:last], scales[g], (rows - 1) * columns + inner, grid)
+            for _ in range(_peaks(grid, columns, rows, inner, least, found[used:])):
+                k, at = int(found[used, FACTOR].real), corner + step * (found[used, MIDDLE] + margin * (1 + 1j))
+                found[used, FACTOR], found[used, HAND] = size * orientations[g, k, 0], orientations[g, k, 1]
+                found[used, MIDDLE] = complex(at.real * orientations[g, k, 1].real, at.imag)
+                used += 1
     return found[:used]
 
 
@@ -150,7 +165,7 @@ def align(pixels: Array, levels: Array, layout: Layout, maps: Array, bias: Array
 
 @kernel
 def outside(hull: Array, places: Array) -> Array:
-    """Whether each place's middle lies outside an (H, 2) convex hull in the image, whose corners go from x to y."""
+    """Whether each place's middle lies outside an (H, 2) convex hull in the image, as OpenCV orders one."""
     out = np.zeros(len(places), np.bool_)
     for n in range(len(places)):
         x, y = places[n, MIDDLE].real * places[n, HAND].real, places[n, MIDDLE].imag

@@ -18,7 +18,7 @@ from aamkit.io.labels import with_ids, write_labels, write_sliders
 from aamkit.io.output import locked, relative_path
 from aamkit.model import Model
 from aamkit.morphometrics.analysis import analyse_shapes, write_shapes
-from aamkit.workflows.objects import Placed, Wanted, fit_objects, is_open, manual
+from aamkit.workflows.objects import Wanted, fit_objects
 from aamkit.workflows.outcome import Outcome, collect
 from aamkit.workflows.outputs import Outputs
 from aamkit.workflows.parallel import run_each
@@ -130,13 +130,11 @@ class _Task:
 
     def __call__(self, model: Model, job: Job) -> list[Row]:
         fingerprint = f"{self.run}-{job_fingerprint(job)}"
-        if self.pictures or self.wanted.further(len(job.objects)) != 0 or any(map(is_open, job.objects)):
+        fits, rivals = fit_objects(model, job.path, job.objects, self.wanted, job.records)
+        if self.pictures:
             image = load_image(job.path)
-            fits, rivals = fit_objects(model, image, job.objects, self.wanted, job.records)
             for each in self.pictures:
                 each.write(job, image, fits)
-        else:
-            fits, rivals = Placed([manual(label) for label in job.objects])
         notes, lines = (rivals, _seen_from(self.table_folder, job.path.parent) + job.path.name, fingerprint), []
         for index, (fit, number) in enumerate(zip(fits, object_numbers([fit.points for fit in fits]), strict=True)):
             fit = replace(fit, spacing=job.objects[index if index < len(job.objects) else 0].spacing)

@@ -1,7 +1,9 @@
 """The objects of one image: giving each of its records a fit, and adding others that are asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from aamkit.core.fit import Fit
 from aamkit.core.labels import Label
 from aamkit.core.types import Array
 from aamkit.finding.choice import Choice, match, reading_order, rivals
+from aamkit.io.images import image_size, load_image
 from aamkit.model import Model
 
 
@@ -50,25 +53,27 @@ def manual(label: Label) -> Fit:
     return Fit(label.points, unknown, unknown, np.nan, True)
 
 
-def fit_objects(model: Model, image: Array, labels: Sequence[Label], wanted: Wanted, records: bool) -> Placed:
+def fit_objects(model: Model, path: Path, labels: Sequence[Label], wanted: Wanted, records: bool) -> Placed:
     """Fit what an image's labels lack. Those with neither points nor a box get what a search finds, in reading order.
 
     If the search finds fewer objects than there are such labels, nothing tells which label has none, so all stay empty.
 
     Args:
         model: What to look for.
-        image: Its pixels.
+        path: The image.
         labels: One at least.
         wanted: Which objects to keep.
         records: Whether the labels are a project's, which must get the objects that are meant before any others.
     """
+    image = cache(partial(load_image, path))
     known = [_from_label(model, image, label) for label in labels]
     blanks, further = known.count(None), wanted.further(len(labels))
     if not blanks and further == 0:
         return Placed([fit for fit in known if fit])
-    found = model.find(image, rivals=len(labels) == 1 and further == 0 and not wanted.choice.given)
+    found = model.find(path, rivals=len(labels) == 1 and further == 0 and not wanted.choice.given)
     taken = match([fit.points for fit in known if fit], found)
-    spare = wanted.choice.ranked([fit for fit in found if fit not in taken], image.shape)
+    spare = [fit for fit in found if fit not in taken]
+    spare = wanted.choice.ranked(spare, image_size(path)[::-1]) if len(spare) > 1 else spare
     filled = blanks if len(spare) >= blanks else 0
     end = len(spare) if further is None else filled + further
     kept, left_out = spare[:end], spare[end:]
@@ -80,13 +85,13 @@ def fit_objects(model: Model, image: Array, labels: Sequence[Label], wanted: Wan
     return Placed(fits, len(rivals(left_out, min(kept, key=lambda fit: fit.confidence, default=None))))
 
 
-def _from_label(model: Model, image: Array, label: Label) -> Fit | None:
+def _from_label(model: Model, image: Callable[[], Array], label: Label) -> Fit | None:
     """The fit that a label leads to without a search."""
     if label.empty:
-        return label.box and model.fit(image, box=label.box)
+        return label.box and model.fit(image(), box=label.box)
     if not is_open(label):
         return manual(label)
-    fit = model.fit(image, box=label.box, pinned=label.points)
+    fit = model.fit(image(), box=label.box, pinned=label.points)
     fitted = np.asarray(label.unknown) & fit.found
     radius, likelihood = (np.where(fitted, values, np.nan) for values in (fit.radius, fit.likelihood))
     return replace(
