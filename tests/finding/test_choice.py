@@ -66,3 +66,8 @@ def test_each_label_gets_the_fit_that_lies_on_it_and_no_fit_serves_twice():
     near, backwards, far = leaf(100, 100), leaf(300, 100, scale=-1), leaf(200, 250)
     shapes = [leaf(104, 100).points, leaf(101, 100).points, leaf(300, 100).points, leaf(20, 20).points]
     assert match(shapes, [far, backwards, near]) == [None, near, backwards, None]
+
+
+def test_rivals_are_found_where_they_fill_less_of_the_image_than_in_training(model, new_heads):
+    pairs = (np.hstack([new_heads[i].image, new_heads[i + 1].image]) for i in range(6))
+    assert [len(model.find(pair, rivals=True)) for pair in pairs] == [2] * 6

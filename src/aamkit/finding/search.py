@@ -109,7 +109,8 @@ def search(finder: Finder, pyramid: Pyramid, size: tuple[int, int], fit_from: Fi
     hunt.look_at(peaks[: sum(each >= SETTINGS.first_share * heights[0] for each in heights)], SETTINGS.first_score)
     if wanted == "rivals" or (wanted == "one" and not hunt.over):
         hunt.look_at(hunt.open(peaks)[: SETTINGS.batch], finder.chance)
-    if hunt.over:
+    # An object that is smaller than usual may be found by luck, but its rivals show only at their own sizes.
+    if hunt.over and (wanted == "one" or all(_size(finder, fit) >= usual[-1] for fit, _ in hunt.found)):
         return hunt.results()
     peaks, closed = best_first(np.concatenate([peaks, finder.scan(pyramid, smaller)])), 0
     for batch in count(1):
@@ -226,9 +227,12 @@ def _needed(finder: Finder, place: Place, fit: Fit) -> float:
     """The confidence that a fit from a place needs."""
     (vague, clear), odds = SETTINGS.clear, SETTINGS.chance_doubt * (place.score < finder.chance)
     if place.score < clear:
-        size = math.sqrt(fit.points.var(0).sum() / finder.window.outline.var(0).sum())
-        odds = max(odds, _doubt(finder, size) * min((clear - place.score) / (clear - vague), 1))
+        odds = max(odds, _doubt(finder, _size(finder, fit)) * min((clear - place.score) / (clear - vague), 1))
     return 1 / (1 + math.exp(-odds))
+
+
+def _size(finder: Finder, fit: Fit) -> float:
+    return math.sqrt(fit.points.var(0).sum() / finder.window.outline.var(0).sum())
 
 
 def _hull(points: Array) -> Array:
