@@ -77,4 +77,5 @@ def _instance(label: Label, ids: tuple[str, ...], old: Instance | None, toleranc
             points[id] = Point((x, y), "proposed", float(label.likelihood[i]))
         elif not place or max(abs(x - place[0]), abs(y - place[1])) > tolerance:
             points[id] = Point((x, y), "pinned", occluded=label.occluded is not None and bool(label.occluded[i]))
-    return Instance(points, bool(old and old.mirrored), individual=label.individual or (old and old.individual))
+    old = old or Instance({})
+    return Instance(points, old.mirrored, individual=label.individual or old.individual)
