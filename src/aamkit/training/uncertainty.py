@@ -28,6 +28,7 @@ class UncertaintySettings:
         power_deviation: and how surely.
         damping: Among usual fits alone, errors grow with this power of that product,
         damping_deviation: as surely as this.
+        carried: The final fitter's errors on new images grow with only this share of the drafts' powers.
         own_deviation: How far the logarithms of landmarks' errors differ beyond what their doubts say.
         points_worth: The most independent errors that one image gives.
         coverage: The share of held-out points within their radius. It is over nine in ten, because new images differ
@@ -36,6 +37,8 @@ class UncertaintySettings:
         usual_deviations: A doubt is usual up to so many deviations above its mean.
         usual_margin: And this much more, for the final fitter's quirks.
         right_odds: The log odds that a point is right if its radius is RIGHT, and their slope.
+        final_odds: For the final fitter, the drafts' log odds are multiplied by the second, and the first is added. It
+            is right more often than they are, but less surely so where it is sure.
         least_missing: A landmark gets a filter if it is missing, and there, in this many labels.
         filter_ridge: As a multiple of the mean variance of a descriptor's values.
         compared: On this many of their own examples, the final fitter's doubts are compared with the drafts'.
@@ -59,6 +62,7 @@ class UncertaintySettings:
     power_deviation: float = 0.2
     damping: float = 0.6
     damping_deviation: float = 0.15
+    carried: float = 0.8
     own_deviation: float = 0.25
     points_worth: int = 12
     coverage: float = 0.91
@@ -67,11 +71,12 @@ class UncertaintySettings:
         default_factory=lambda: dict.fromkeys(DOUBTS, 4.0) | {"deviation": 2.0, "residual": 2.5, "blankness": 2.5}
     )
     usual_margin: float = 0.1
-    right_odds: tuple[float, float] = (2.2, 3.0)
+    right_odds: tuple[float, float] = (2.2, 3.75)
+    final_odds: tuple[float, float] = (0.65, 0.76)
     least_missing: int = 3
     filter_ridge: float = 3.0
     compared: int = 30
-    discounted: float = 0.6
+    discounted: float = 0.75
 
 
 SETTINGS = UncertaintySettings()
@@ -85,13 +90,14 @@ def learn_radii(trials: Trials) -> Radii:
     powers, _ = error_scales(causes, gaps, worth, prior, SETTINGS.power_deviation, own)
     causes, gaps, prior = causes[:count], gaps[:count], np.array([SETTINGS.damping])
     damping, logs = error_scales(causes @ powers[:, None], gaps, worth, prior, SETTINGS.damping_deviation, own)
-    ratios = gaps / np.exp(logs + causes @ (damping * powers))
+    powers, logs = SETTINGS.carried * damping * powers, SETTINGS.carried * logs
+    ratios = gaps / np.exp(logs + causes @ powers)
     # Some landmarks are mostly exact and now and then far off, which the Student-t's one scale does not show.
     tails = np.nanquantile(np.vstack([ratios, np.ones(len(logs))]), SETTINGS.coverage, axis=0) ** SETTINGS.own_tail
     gains = np.exp(logs) * tails * np.nanquantile(ratios / tails, SETTINGS.coverage)
     doubts, deviations = causes[..., : len(DOUBTS)], [SETTINGS.usual_deviations[name] for name in DOUBTS]
     usual = doubts.mean(0) + deviations * np.sqrt(doubts.var(0).mean(0)) + SETTINGS.usual_margin
-    return Radii(gains, damping * powers, usual.T.copy(), 0.0)
+    return Radii(gains, powers, usual.T.copy(), 0.0)
 
 
 def for_final(radii: Radii, folds: list[Fold], model: Model, seed: int) -> Radii:
@@ -116,6 +122,8 @@ def learn_likelihood(trials: Trials, radii: Radii) -> Likelihood:
     design = np.column_stack([np.ones(known.sum()), math.log(RIGHT) - logs[known]])
     prior = np.array(SETTINGS.right_odds)
     even, slope = logistic(design, gaps[known] <= RIGHT, _worth(trials) / known.sum(), prior, np.ones(2)).tolist()
+    gain, share = SETTINGS.final_odds
+    even, slope = gain + share * even, share * slope
     # A landmark that a label's file never had says nothing of whether it could be seen.
     asked = known | np.array([trial.example.hidden for trial in trials.usual])
     return Likelihood(even, slope, _presence(trials, logs, known, asked) if (asked & ~known).any() else None)
