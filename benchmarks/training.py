@@ -1,6 +1,7 @@
 """Training: what users wait for, and what it makes of labels that are wrong or mislead."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -10,7 +11,8 @@ from harness import DATA, Rows, cases, timed, trained
 
 import aamkit
 
-SMALL = {"30 faces": "wild-faces/train30.json", "30 wings": "wings/train.json", "30 chests": "chests/train.json"}
+# Each set with how many of its labels are used, and how often the command is run. Faces and rats get a wide search.
+WAITS = {"30 wings": ("wings/train", 30, 3), "30 faces": ("wild-faces/train30", 30, 1), "rats": ("rats/train", None, 1)}
 
 
 def measure() -> Rows:
@@ -21,19 +23,19 @@ def measure() -> Rows:
 
 
 def waiting() -> Rows:
-    environment = {key: value for key, value in os.environ.items() if not key.endswith(("_THREADS", "_THREADS_NUM"))}
-    for what, file in SMALL.items():
-        labels = aamkit.read_labels(DATA / file)[:30]
+    environment = {key: value for key, value in os.environ.items() if not re.search("BYTECODE|_THREADS", key)}
+    for what, (name, count, repeats) in WAITS.items():
+        labels = aamkit.read_labels(DATA / f"{name}.json")[:count]
         with tempfile.TemporaryDirectory() as folder:
             aamkit.write_labels(labels, f"{folder}/labels.json")
             command = [sys.executable, "-c", "import aamkit.cli; aamkit.cli.main()", "train", "labels.json"]
             command += ["-o", "model.aam", "--force", "--jobs", "2"]
             runs = (
                 timed(subprocess.run, command, cwd=folder, env=environment, check=True, capture_output=True)
-                for _ in range(3)
+                for _ in range(repeats)
             )
             yield f"{what}: the command on two cores", min(seconds for _, seconds in runs), "s"
-        earlier = aamkit.train(labels[:29], preset="fast", jobs=2)
+        earlier = aamkit.train(labels[:-1], preset="fast", jobs=2)
         yield f"{what}: fast, in the library", timed(aamkit.train, labels, preset="fast", jobs=2)[1], "s"
         yield (
             f"{what}: fast, like an earlier model",
@@ -53,8 +55,8 @@ def confusions() -> Rows:
 
 
 def likelihood(name: str) -> Rows:
-    said = np.array([trained(name).fit(image, label.box).likelihood for image, label, _ in cases(name)])
-    points = np.array([trained(name).fit(image, label.box).points for image, label, _ in cases(name)])
+    fits = [trained(name).fit(image, label.box) for image, label, _ in cases(name)]
+    said, points = np.array([fit.likelihood for fit in fits]), np.array([fit.points for fit in fits])
     truth = np.array([case.label.points for case in cases(name)])
     gaps = np.linalg.norm(points - truth, axis=2) / (np.nanmax(truth, 1) - np.nanmin(truth, 1)).max(1, keepdims=True)
     for kind, which in {"right": gaps <= 0.05, "grossly wrong": gaps > 0.1, "unlabelled": np.isnan(gaps)}.items():
