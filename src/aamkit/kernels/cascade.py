@@ -17,8 +17,9 @@ MOST_EXPONENT = 4.0
 
 Regressions: TypeAlias = tuple[Array, Array, int, int, Array, Array, Array]
 """The coarse stages' anchors and steps, their descriptor's side and cells, and their weights, bias and moves."""
-Networks: TypeAlias = tuple[Array, Array, int, int, Array, Array, Array, Array, Array]
-"""The experts' landmarks and steps, their descriptor's side, cells and zooms, and two layers' weights and bias."""
+Networks: TypeAlias = tuple[Array, Array, int, int, Array, Array, Array, Array, Array, Array]
+"""The experts' landmarks and steps, their descriptor's side, cells and zooms, two layers' weights and bias, and how
+many of the landmarks each stage asks."""
 
 
 @kernel
@@ -100,7 +101,13 @@ def _vote(
 
     `sharpness` (L,) gets the logarithm of each vote's mean precision, in steps.
     """
-    sites, step, side, cells, zooms = networks[0], networks[1][k], networks[2], networks[3], networks[4]
+    sites, step, side, cells, zooms = (
+        networks[0][: networks[9][k]],
+        networks[1][k],
+        networks[2],
+        networks[3],
+        networks[4],
+    )
     weights, bias, heads, head_bias = networks[5][k], networks[6][k], networks[7][k], networks[8][k]
     pose, length, units = pose_of(mean, points), cells * cells * DIRECTIONS, bias.shape[1]
     a, b = pose[0] * step, pose[1] * step
@@ -166,17 +173,17 @@ def run_experts(
         fuse(prior, votes, claims, known, known_claims, points, precision[: count if k == stages - 1 else 0])
         for i in range(count):
             trace[k, i, 0], trace[k, i, 1] = points[i, 0], points[i, 1]
-            costs[k] -= sharpness[done + k, i] / (2 * len(networks[0]))
+            costs[k] -= sharpness[done + k, i] / (2 * networks[9][first + k])
         costs[k] = np.exp(costs[k])
-    for i in range(count):
-        usual = 0.0
+    for k in range(done):
+        for i in range(count):
+            sharpness[k, i] = earlier[k, i]
+    # The doubts of all a landmark's experts foretell its error better than those of the finest alone.
+    for e in range(networks[9][last - 1] if len(precision) else 0):
+        i, usual, asked = networks[0][e], 0.0, 0
         for k in range(done + stages):
-            if k < done:
-                sharpness[k, i] = earlier[k, i]
-            usual += sharpness[k, i] / (done + stages)
-        # The doubts of all a landmark's experts foretell its error better than those of the finest alone.
-        if len(precision):
-            _scale(precision, i, np.exp(usual - sharpness[-1, i]))
+            usual, asked = usual + sharpness[k, i], asked + (networks[9][first - done + k] > e)
+        _scale(precision, i, np.exp(usual / asked - sharpness[-1, i]))
     return trace, costs, precision, votes, claims, sharpness
 
 

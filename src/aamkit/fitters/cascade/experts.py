@@ -1,6 +1,8 @@
 """Training the experts, each on displaced and disturbed patches round its landmark."""
 
+import math
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -140,21 +142,37 @@ def train_experts(training: TrainingSet, settings: ExpertSettings, sites: Array,
     count = np.clip(max(settings.patches_per_example * examples, shared), settings.least_patches, settings.most_patches)
     few = examples * settings.least_patches <= settings.augmentation.spliced_examples * count
 
-    def train_group(first: int) -> list[list[tuple[Array, ...]]]:
-        rng, landmarks = np.random.default_rng([training.seed, first]), sites[first : first + GROUP]
-        networks, stages = list[_Network | None](None for _ in landmarks), []
-        for stage, step in enumerate(steps.tolist()):
-            own = padded(int(count * training.effort * (settings.later_patches if stage else 1)), kernels.BATCH)
-            spliced = few and stage >= settings.augmentation.whole_stages * len(steps)
-            features, offsets = patches.draw(landmarks, step, own, spliced, rng)
-            networks[:] = fresh = [_Network.after(coarser, patches.length, settings, rng) for coarser in networks]
-            masks = patches.splices[: TABLE * spliced]
-            stages.append([each.learn(features[i], offsets[i], masks, settings, rng) for i, each in enumerate(fresh)])
-        return stages
+    count, shares = (
+        padded(int(count * training.effort), kernels.BATCH),
+        np.arange(1, len(steps) + 1) / max(len(steps) - 1, 1),
+    )
+    counts = tuple(min(padded(math.ceil(len(sites) * share**settings.growth)), len(sites)) for share in shares.tolist())
+    shape, units = (len(steps), len(sites)), settings.members * settings.units
+    weights, bias = np.zeros((*shape, patches.length, units), np.int8), np.zeros((*shape, units), np.float32)
+    heads, head_bias = (
+        np.zeros((*shape, OUTPUTS, units), np.float32),
+        np.zeros((settings.members, *shape, OUTPUTS), np.float32),
+    )
 
-    stages: list[list[tuple[Array, ...]]] = [[] for _ in steps]
-    for group in in_threads(train_group, range(0, len(sites), GROUP), training.jobs):
-        stages = [earlier + later for earlier, later in zip(stages, group, strict=True)]
-        training.progress(len(stages[0]) / len(sites))
-    layers = (np.array([[expert[part] for expert in stage] for stage in stages]) for part in range(4))
-    return Experts(Descriptor(settings.side, settings.cells), sites, patches.zooms, steps, *layers)
+    def train_group(task: tuple[int, int]) -> None:
+        """Train one member of the experts of GROUP landmarks, in all the stages that ask them."""
+        (first, member), networks = task, dict[int, _Network]()
+        rng, own = (
+            np.random.default_rng([training.seed, *task]),
+            slice(member * settings.units, (member + 1) * settings.units),
+        )
+        for stage in (stage for stage, asked in enumerate(counts) if first < asked):
+            spliced = few and stage >= settings.augmentation.whole_stages * len(steps)
+            drawn = patches.draw(sites[first : first + GROUP], steps.item(stage), count, spliced, rng)
+            for e, (features, offsets) in enumerate(zip(*drawn, strict=True), first):
+                networks[e] = _Network.after(networks.get(e), patches.length, settings, rng)
+                layers = networks[e].learn(features, offsets, patches.splices[: TABLE * spliced], settings, rng)
+                weights[stage, e, :, own], bias[stage, e, own], heads[stage, e, :, own], head_bias[member, stage, e] = (
+                    layers
+                )
+
+    tasks = list(product(range(0, len(sites), GROUP), range(settings.members)))
+    for done, _ in enumerate(in_threads(train_group, tasks, training.jobs), 1):
+        training.progress(done / len(tasks))
+    layers = weights, bias, heads / np.float32(settings.members), head_bias.mean(0)
+    return Experts(Descriptor(settings.side, settings.cells), sites, patches.zooms, steps, *layers, counts)

@@ -88,8 +88,10 @@ class ExpertSettings:
         epochs: How often an expert sees each patch.
         rate: Adam's highest.
         decay: Of the weights.
-        inherited: After the first stage, this share of an expert's first weights is the coarser expert's,
-        later_patches: so that it needs only this share of the patches.
+        inherited: After the first stage, this share of an expert's first weights is the coarser expert's.
+        growth: Coarse stages need few landmarks. A stage asks the share that it is of the way to the last stage but
+            one, to this power. With 0, every stage asks all.
+        members: Each expert is the mean of so many networks, which learn apart.
     """
 
     stages: int = 7
@@ -109,7 +111,8 @@ class ExpertSettings:
     rate: float = 0.01
     decay: float = 0.15
     inherited: float = 0.7
-    later_patches: float = 0.6
+    growth: float = 2.0
+    members: int = 1
     augmentation: Augmentation = Augmentation()
 
 
@@ -229,9 +232,8 @@ PRESETS: dict[Preset, CascadeSettings] = {
     "deep": CascadeSettings(wide=DeepSettings()),
     "accurate": CascadeSettings(
         coarse=CoarseSettings(steps=(1 / 18, 1 / 22, 1 / 27, 1 / 33, 1 / 40, 1 / 48), starts=12000),
-        experts=ExpertSettings(
-            stages=12, first_step=1 / 34, zooms=(1.0, 2.0, 4.0), units=64, least_patches=8000, most_patches=64000
-        ),
+        wide=WideSettings(headroom=1.05, crops=15000),
+        experts=ExpertSettings(members=2, patches_per_example=64, most_patches=48000),
     ),
 }
 
@@ -241,7 +243,7 @@ def settings_for(preset: Preset, landmarks: int) -> CascadeSettings:
     settings = PRESETS[preset]
     if landmarks <= MANY_LANDMARKS:
         return settings
-    experts = replace(settings.experts, landmarks=3 * settings.experts.units)
+    experts = replace(settings.experts, landmarks=3 * settings.experts.units * min(settings.experts.members, 2))
     if preset != "fast":
         stages, patches = round(1.5 * experts.stages + 0.1), round(1.5 * experts.least_patches)
         experts = replace(experts, stages=stages, least_patches=patches, epochs=5, side=22, zooms=(1.0,))

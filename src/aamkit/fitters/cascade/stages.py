@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -110,6 +111,7 @@ class Experts:
         bias: Float32 (S, E, H).
         output_weights: Float32 (S, E, OUTPUTS, H).
         output_bias: Float32 (S, E, OUTPUTS).
+        counts: For each stage, how many of the sites it asks, from the first on. By default, all.
     """
 
     descriptor: Descriptor
@@ -120,6 +122,7 @@ class Experts:
     bias: Array
     output_weights: Array
     output_bias: Array
+    counts: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         require_array("the experts' zooms", self.zooms, float, None)
@@ -132,18 +135,23 @@ class Experts:
         require_array("the experts' bias", self.bias, np.float32, stages, count, units)
         require_array("the experts' output weights", self.output_weights, np.float32, stages, count, OUTPUTS, units)
         require_array("the experts' output bias", self.output_bias, np.float32, stages, count, OUTPUTS)
+        rising = all(0 < a <= b for a, b in pairwise((*self.counts, count)))
+        require(rising and len(self.counts) in (0, stages), "the stages ask other experts than there are")
 
     @cached_property
     def packed(self) -> kernels.Networks:
         """All of it, as kernels take it."""
         weights, bias, heads = (pad(each, BLOCK_COLUMNS) for each in (self.weights, self.bias, self.output_weights))
         side, cells = self.descriptor.side, self.descriptor.cells
-        return self.sites, self.steps, side, cells, self.zooms, weights, bias, heads, self.output_bias
+        counts = np.array(self.counts or [len(self.sites)] * len(self.steps), np.int64)
+        return self.sites, self.steps, side, cells, self.zooms, weights, bias, heads, self.output_bias, counts
 
     def first(self, count: int) -> Self:
         """Only so many of the coarsest stages."""
         arrays = (each[:count] for each in (self.steps, self.weights, self.bias, self.output_weights, self.output_bias))
-        return type(self)(self.descriptor, self.sites, self.zooms, *arrays)
+        steps, weights, bias, heads, head_bias = arrays
+        own = self.descriptor, self.sites, self.zooms
+        return type(self)(*own, steps, weights, bias, heads, head_bias, self.counts[:count])
 
 
 class ExpertRun(NamedTuple):

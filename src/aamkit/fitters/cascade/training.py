@@ -76,21 +76,17 @@ WIDE_SHARE = 0.75
 
 
 def telling_landmarks(shape: ShapeModel, count: int) -> Array:
-    """At most `count` landmarks, in order. Each was the least certain one, given the votes of those chosen before."""
-    if len(shape.mean) <= count:
-        return np.arange(len(shape.mean), dtype=np.int64)
-    basis, chosen = (
-        np.hstack([POSE_DEVIATION * pose_columns(shape.mean), shape.deformations]),
-        np.zeros(len(shape.mean), bool),
-    )
-    for _ in range(count):
-        i = np.where(chosen, -1, np.square(basis).reshape(len(chosen), -1).sum(1)).argmax()
-        chosen[i] = True
+    """At most `count` landmarks. Each is the least certain one, given the votes of those before it."""
+    basis, chosen = np.hstack([POSE_DEVIATION * pose_columns(shape.mean), shape.deformations]), list[int]()
+    for _ in range(min(count, len(shape.mean))):
+        variances = np.square(basis).reshape(len(shape.mean), -1).sum(1)
+        variances[chosen] = -1
+        chosen.append(i := int(variances.argmax()))
         for row in basis[2 * i : 2 * i + 2]:
             # Potter's square-root form of the update of a covariance by one measurement.
             deviation = np.sqrt(row @ row + VOTE_DEVIATION**2)
             basis -= np.outer(basis @ row, row) / (deviation * (deviation + VOTE_DEVIATION))
-    return np.flatnonzero(chosen).astype(np.int64)
+    return np.array(chosen, np.int64)
 
 
 def _expert_steps(training: TrainingSet, settings: ExpertSettings) -> Array:
