@@ -180,6 +180,7 @@ class _Trainer:
         """Whether an earlier model's settings and calibration hold for this one."""
         own = self.data.labels.names, self.recipe.method, self.recipe.preset, self.recipe.texture, True
         same = own == (like.names, like.method, like.preset, like.appearance.texture, like.verifier.calibrated)
+        same = same and bool(like.mix) == bool(self.data.mix)
         return same and bool(np.linalg.norm(like.shape.mean - self.shape.mean, axis=1).mean() < SAME_MEAN)
 
     def finder(self) -> Finder:
