@@ -5,6 +5,7 @@ import pytest
 
 import aamkit
 from aamkit.fitters.cascade.experts import splices
+from aamkit.fitters.cascade.settings import PRESETS
 from aamkit.fitters.cascade.training import telling_landmarks
 from aamkit.shape.model import train_shape
 
@@ -21,6 +22,14 @@ def test_a_landmark_that_moves_on_its_own_gets_an_expert():
     shapes[:, [17, 18, 90]] += rng.normal(0, 0.05, (200, 3, 2))
     sites = telling_landmarks(train_shape(shapes), 10)
     assert len(set(sites)) == 10 and {17, 18, 90} < set(sites)
+
+
+def test_an_expert_of_two_members_is_no_worse_than_one(heads, new_heads):
+    fast = PRESETS["fast"]
+    models = [aamkit.train(heads[:8], settings=replace(fast, experts=replace(fast.experts, members=n))) for n in (1, 2)]
+    fits = [[model.fit(label.image, box=label.box).points for label in new_heads] for model in models]
+    one, two = np.linalg.norm(fits - new_heads.points, axis=3).mean((1, 2))
+    assert models[1].fitter.experts.bias.shape[2] == 2 * fast.experts.units and two < one
 
 
 def test_landmarks_without_an_expert_follow_the_others(heads, new_heads):
