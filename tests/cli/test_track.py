@@ -169,6 +169,12 @@ def test_frames_that_break_off_keep_what_came_before(run, frames):
     assert len(rows("out.csv")) == len(list(read_frames("seen.mp4"))) == 3
 
 
+def test_watching_needs_no_table(run, model):
+    shown, before = [], sorted(Path().iterdir())
+    ((_, tally),) = aamkit.track_videos(model, ["clip.mp4"], None, show=lambda picture, caption: shown.append(caption))
+    assert len(shown) == tally.frames and shown[0] == "frame 0: tracked" and sorted(Path().iterdir()) == before
+
+
 def test_a_camera(run, frames, monkeypatch):
     class Camera:
         def __init__(self, number):
@@ -191,6 +197,7 @@ def test_a_camera(run, frames, monkeypatch):
     ("arguments", "message"),
     [
         ("clip.mp4 -o out.csv", "give a model and a video"),
+        ("heads.aam clip.mp4", "with -o"),
         ("heads.aam none.mp4 -o out.csv", "none.mp4 does not exist"),
         ("heads.aam clip.mp4 -o out.txt", "not a .csv"),
         ("heads.aam clip.mp4 -o out.csv --overlay clip.mp4 --force", "also an input"),

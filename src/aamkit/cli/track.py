@@ -31,15 +31,15 @@ class Adapting(StrEnum):
 
 
 def track(
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="A .csv table; for several videos, a folder.")
-    ],
     paths: Annotated[
         list[Path] | None,
         Argument(
             metavar="[MODEL] VIDEO...",
             help="A model or `face`, optional with --keyframes, --first-frame or --box; then videos or folders.",
         ),
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="A .csv table; for several videos, a folder.")
     ] = None,
     keyframes: Annotated[
         Path | None,
@@ -194,6 +194,7 @@ def _summarise(files: "VideoFiles", tally: "Tally") -> None:
     rows = f" in {counted(tally.statuses.total(), 'row')}" * (tally.statuses.total() > tally.frames)
     objects = f"; {counted(tally.objects, 'object')}" * (tally.objects > 1)
     echo(f"{files.title}: {counted(tally.frames, 'frame')}: {shares}{rows}{objects}.")
-    echo(f"Wrote {', '.join(str(path) for path in files[1:] if path and path.exists())}.")
+    if written := [str(path) for path in files[1:] if path and path.exists()]:
+        echo(f"Wrote {', '.join(written)}.")
     if tally.skipped:
         note(f"Error: {files.title} is damaged. It lacks {counted(tally.skipped, 'frame')}, whose rows say `lost`.")

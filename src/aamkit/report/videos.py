@@ -33,7 +33,7 @@ class VideoFiles(NamedTuple):
     """A video, or a camera's number, and the files that are written for it."""
 
     source: Path | int
-    table: Path
+    table: Path | None
     overlay: Path | None = None
     report: Path | None = None
     adapted: Path | None = None
@@ -90,7 +90,7 @@ class TrackOptions:
 def track_videos(
     model: Model | None,
     videos: Sequence[PathName | int],
-    output: PathName,
+    output: PathName | None,
     options: TrackOptions | None = None,
     *,
     overlay: PathName | None = None,
@@ -108,7 +108,8 @@ def track_videos(
     Args:
         model: Of any method; or None, if the options have keyframes, a first frame or a box.
         videos: Files, stacks or folders of frames; or one camera's number.
-        output: The table. For several videos this and the next three are folders, which get a file for each.
+        output: The table, which `show` can do without. For several videos this, `overlay`, `report` and `adapted` are
+            folders, which get a file for each.
         options: How to track, and what the table holds.
         overlay: A video with the points or graphics drawn on it.
         report: A page of plots.
@@ -132,6 +133,7 @@ def track_videos(
     faults = {
         "give a model and a video, or a video with --keyframes, --first-frame or --box": not sources
         or not (model or started or keyed),
+        "name the table with -o, or only watch with --show": output is None and (not show or options.worst),
         "--camera stands in place of a video: give one or the other": camera and (not alone or scheduler),
         "a camera has no frame numbers: leave out --frames and --worst": camera and (options.frames or options.worst),
         "give one of --keyframes, --first-frame and --box": keyed
@@ -150,7 +152,7 @@ def track_videos(
         raise OptionError(fault)
     work = _name_files(sources, [Path(path) if path else None for path in (output, overlay, report, adapted)])
     if options.worst:
-        work = [each._replace(worst=each.table.with_name(f"{each.table.stem}-worst.json")) for each in work]
+        work = [w._replace(worst=w.table and w.table.with_name(f"{w.table.stem}-worst.json")) for w in work]
     outputs = [path for each in work for path in each[1:]]
     images = [label.image for labels in (options.keyframes, options.first_frame) for label in labels or ()]
     protected = [
@@ -180,11 +182,11 @@ def track_videos(
 
 def _name_files(sources: list[Path | int], outputs: list[Path | None]) -> list[VideoFiles]:
     """The files of each source. Outputs that are folders get files named after the videos."""
-    videos, table = [source for source in sources if isinstance(source, Path)], outputs[0] or Path()
+    videos, table = [source for source in sources if isinstance(source, Path)], outputs[0]
     if missing := [each for each in videos if not each.exists()]:
         raise OptionError(f"{missing[0]} does not exist: give a video file or a folder of frames")
-    if len(sources) == 1 and not (videos and table.is_dir()):
-        if table.suffix.lower() != ".csv":
+    if len(sources) == 1 and not (videos and table and table.is_dir()):
+        if table and table.suffix.lower() != ".csv":
             raise OptionError(f"{table} is not a .csv file, which is what tracking writes: end its name so")
         return [VideoFiles(sources[0], table, *outputs[1:])]
     if any(folder and folder.suffix.lower() in ENDINGS for folder in outputs) and len(videos) > 1:
@@ -197,7 +199,7 @@ def _name_files(sources: list[Path | int], outputs: list[Path | None]) -> list[V
             folder / f"{own}{ending}" if folder and folder.suffix.lower() not in ENDINGS else folder
             for folder, ending in zip(outputs, ENDINGS, strict=True)
         ]
-        work.append(VideoFiles(source, files[0] or table, *files[1:]))
+        work.append(VideoFiles(source, *files))
     return work
 
 
@@ -252,9 +254,11 @@ def _track_one(
         with video.opened(source, options.rate, span) as (first, frames), ExitStack() as stack:
             model, start = _start(options, model, first)
             tracker = MultiTracker(model, options.count if several else 1, options.adapt, options.predict, start=start)
-            writers = [
-                stack.enter_context(video.table_writer(files.table, model, options.table, several, options.count))
-            ]
+            writers: list[Write] = []
+            if files.table:
+                table = video.table_writer(files.table, model, options.table, several, options.count)
+                writers.append(stack.enter_context(table))
+            writers.append(count)
             if files.overlay or show:
                 rate = options.rate if isinstance(source, Path) and source.is_dir() else info.rate
                 writers.append(stack.enter_context(_overlay_writer(files, rate, options, model, show)))
@@ -268,9 +272,9 @@ def _track_one(
                 stack.callback(lambda: tracker.adapted().save(path) if done else None)
             camera = isinstance(source, int)
             window = LookAhead(tracker, keyframes, live=camera or not options.look_ahead)
-            return video.track_frames(window, frames, [writers[0], count, *writers[1:]], camera)
+            return video.track_frames(window, frames, writers, camera)
     except (AamkitError, KeyboardInterrupt) as error:
-        if done:
+        if done and files.table:
             error.add_note(f"The first {done:,} frame{'s' * (done > 1)} of {files.title} are in {files.table}.")
         raise
 

@@ -37,7 +37,7 @@ class AdaptationSettings:
         most_weight: The most times that its vote outweighs the fitter's, which is what stops drift.
         mismatch: Its vote counts half where the mean squared residual round the point is this...
         gap: ...or where the fitter puts the point so many of its radii away.
-        prior_examples: In an AAM's own basis, the training set weighs as at most so many frames.
+        prior_examples: In an AAM's own basis, the training set weighs as so many frames.
         further_modes: How many modes that basis may gain.
         contrast: Brings the model's texture, of variance 1, to the scale of a relief.
     """
@@ -55,7 +55,7 @@ class AdaptationSettings:
     most_weight: float = 6.0
     mismatch: float = 0.05
     gap: float = 1.0
-    prior_examples: int = 8
+    prior_examples: int = 6
     further_modes: int = 8
     contrast: float = 0.35
 
@@ -172,7 +172,7 @@ class AdaptiveAam:
 
     def __init__(self, model: Model, fitter: AamFitter) -> None:
         self.model, self._fitter = model, fitter
-        self._count = min(model.summary.examples, SETTINGS.prior_examples)
+        self._count = SETTINGS.prior_examples
         self.usual_error = SETTINGS.contrast * float(model.appearance.noise.mean()) ** 0.5
         self._most = len(model.appearance.modes) + SETTINGS.further_modes
 

@@ -29,6 +29,7 @@ class LookAheadSettings:
         frames: The window...
         memory: ...unless its frames would take more than so many bytes...
         least_frames: ...but never under so many.
+        colourless: A frame is grey if its channels differ by no more than so many levels.
         agree: Tracking backwards ends where it comes this near the track that is there...
         worse: ...or has been the less confident in so many frames running.
         contact: Two objects can have been exchanged only where their middles came this near, or one was out of view.
@@ -46,6 +47,7 @@ class LookAheadSettings:
     frames: int = 64
     memory: float = 400e6
     least_frames: int = 16
+    colourless: int = 4
     agree: float = 0.015
     worse: int = 4
     contact: float = 0.8
@@ -89,6 +91,7 @@ class _Record(NamedTuple):
 @dataclass
 class _Entry:
     frame: Frame
+    image: Array
     records: dict[int, _Record] = field(default_factory=dict)
 
 
@@ -113,15 +116,20 @@ class LookAhead:
         self._window: list[_Entry] = []
         self._past: deque[dict[int, _Record]] = deque(maxlen=SETTINGS.bias_frames)
         self._looks: dict[int, Array] = {}
+        self._colour: bool | None = None
 
     def push(self, frame: Frame) -> list[Result]:
         """Track the next frame. Gives the frames that are finished, each with the states of the objects in it."""
-        tracker, states = self.tracker, self.tracker.update(frame.rgb, frame.time)
-        self._window.append(_Entry(frame, {s.identity: self._record(tracker.tracks[s.identity], s) for s in states}))
+        # Colour is slow to decode, so a grey recording is only now and then checked for it.
+        if self._colour is None or not (self._colour or frame.index % SETTINGS.frames):
+            self._colour = bool(np.ptp(frame.rgb[::8, ::8], axis=2).max() > SETTINGS.colourless)
+        tracker, image = self.tracker, frame.rgb if self._colour else frame.grey
+        records = {s.identity: self._record(tracker.tracks[s.identity], s) for s in tracker.update(image, frame.time)}
+        self._window.append(_Entry(frame, image, records))
         self._correct(self._keyframes.get(frame.index, ()))
         for identity in sorted(tracker.restarted):
             self._track_back(identity)
-        length = max(min(SETTINGS.frames, int(SETTINGS.memory / (2 * frame.rgb.nbytes))), SETTINGS.least_frames)
+        length = max(min(SETTINGS.frames, int(SETTINGS.memory / (6 * frame.grey.size))), SETTINGS.least_frames)
         return self._finish(1 if self._live else length // 4 * (len(self._window) >= length))
 
     def flush(self) -> list[Result]:
@@ -139,7 +147,8 @@ class LookAhead:
         """Start the labelled objects of the newest frame again from their labels."""
         if not (objects := [each for each in objects if not np.isnan(each.points).all()]):
             return
-        tracker, frame, records = self.tracker, self._window[-1].frame, self._window[-1].records
+        tracker, newest = self.tracker, self._window[-1]
+        frame, image, records = newest.frame, newest.image, newest.records
         if len(objects) > (tracker.count or len(objects)):
             raise LabelError(f"frame {frame.index} has {len(objects)} labelled objects: give that many as the count")
         known = [identity for identity, track in tracker.tracks.items() if track.last]
@@ -157,11 +166,11 @@ class LookAhead:
         for i, (points, name) in enumerate(objects):
             track = chosen[i]
             near = track.last.fit.points if track and track.last else None
-            if (fit := self._pinned(frame.rgb, points, near)) is None:
+            if (fit := self._pinned(image, points, near)) is None:
                 continue
-            state = tracker.begin(track and track.identity, frame.rgb, fit, tracker.time, labelled=True)
+            state = tracker.begin(track and track.identity, image, fit, tracker.time, labelled=True)
             track = tracker.tracks[state.identity]
-            records[state.identity] = self._record(track, state)._replace(pins=points, bias=self._bias(frame.rgb, fit))
+            records[state.identity] = self._record(track, state)._replace(pins=points, bias=self._bias(image, fit))
             if name is not None and name not in self.identities and state.identity not in self.identities.values():
                 self.identities[name] = state.identity
             if (wanted := self.identities.get(name, state.identity)) != state.identity:
@@ -181,7 +190,7 @@ class LookAhead:
         start = fit.points * REFLECT if fit.mirrored else fit.points
         region = Region.of(self._model, image, start, fit.mirrored)
         estimate = self._model.refine(region.pyramid, start, spread=SETTINGS.agree)
-        bias = fit.points - self._model.describe(region.pyramid, estimate, fit.mirrored).points
+        bias = fit.points - region.in_frame(estimate.points)
         return np.asarray(bias / (1 + (abs(as_complex(bias)) / SETTINGS.bias / size_of(start))[:, None] ** 4))
 
     def _track_back(self, identity: int) -> None:
@@ -191,9 +200,9 @@ class LookAhead:
             return
         state, _, pins, _ = newest.records[identity]
         track, worse = Track(self._model, self.tracker.adapt, self.tracker.predict, identity), 0
-        track.begin(newest.frame.rgb, state, -state.time, labelled=pins is not None)
+        track.begin(newest.image, state, -state.time, labelled=pins is not None)
         for entry in reversed(earlier):
-            image, time, old = entry.frame.rgb, entry.frame.time, entry.records.get(identity)
+            image, time, old = entry.image, entry.frame.time, entry.records.get(identity)
             state = replace(track.conclude(track.observe(image, -time), image, -time), time=time)
             others = [
                 record.state for key, record in entry.records.items() if key != identity and record.state.confidence
