@@ -73,17 +73,17 @@ def _bad_fits(model: aamkit.Model, clips: list[Clip]) -> Rows:
     """Score each tracked fit and a misplaced copy of it, before the frame is learned."""
     rng, scores = np.random.default_rng(0), []
     for clip in clips:
-        tracker, subject = aamkit.Tracker(model), None
+        tracker, memory = aamkit.Tracker(model), None
         for frame in clip.frames:
             good = tracker.update(frame).points
             move = rng.uniform(*MISPLACED) * model.shape.size(good) * np.exp(2j * np.pi * rng.random())
-            view = Region.of(model, frame, good, False)
-            subject = subject or Memory(model, view, good, True)
-            seen = [subject.compare(view, points) for points in (good, good + np.array([move.real, move.imag]))]
-            textures = [model.appearance.sample(view.pyramid, each.points).texture for each in seen]
+            region = Region.of(model, frame, good, False)
+            memory = memory or Memory(model, region, good, True)
+            seen = [memory.compare(region, points) for points in (good, good + np.array([move.real, move.imag]))]
+            textures = [model.appearance.sample(region.pyramid, each.points).texture for each in seen]
             left = [model.appearance.explain(texture)[1].std() for texture in textures]
             scores.append([[each.relief.outliers for each in seen], [each.relief.error for each in seen], left])
-            subject.learn(seen[0], vouched=True)
+            memory.learn(seen[0], vouched=True)
     names = ("outlier pixels", "reconstruction error, adapted basis", "reconstruction error, trained basis")
     for name, (good, bad) in zip(names, np.moveaxis(scores, 0, 2), strict=True):
         yield f"AUROC of bad fits against good: {name}", mannwhitneyu(bad, good)[0] / len(good) / len(bad), ""

@@ -63,7 +63,7 @@ def test_a_track_is_scored_on_its_labelled_frames_but_not_on_its_keyframes(run, 
         2: [left + np.array([3, 4]), right + np.array([3, 4])],
         3: [right + np.array([0, 1]), left + np.array([0, 900])],
     }
-    with results_table("clip.csv", columns) as append:
+    with results_table("clip.csv", columns.header) as append:
         for frame, shapes in states.items():
             for number, points in enumerate(shapes):
                 fit = replace(model.nothing(), points=points, found=True, confidence=1.0)

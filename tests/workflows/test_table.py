@@ -38,7 +38,7 @@ def test_unsure_points_go_missing_and_keep_their_radius_and_likelihood(limit):
 @pytest.mark.parametrize("name", ["=cmd().png", 'a,"b".png', "two\nlines.png", "é.png", "\udce9.png"])
 def test_names_stay_text_and_read_back(tmp_path, name):
     columns = Columns(("@a", "b"))
-    with results_table(tmp_path / "out.csv", columns) as append:
+    with results_table(tmp_path / "out.csv", columns.header) as append:
         append(columns.line([name], FIT))
     assert b",'@a_x" in (data := (tmp_path / "out.csv").read_bytes()) and b"\n=" not in data
     ((key, (row,)),) = read_results(tmp_path / "out.csv", columns).items()
@@ -49,7 +49,7 @@ def test_names_stay_text_and_read_back(tmp_path, name):
 def test_an_earlier_file_stays_until_the_first_row_and_rows_are_there_at_once(tmp_path):
     path = tmp_path / "out.csv"
     path.write_text("earlier")
-    with results_table(path, PLAIN) as append:
+    with results_table(path, PLAIN.header) as append:
         assert path.read_text() == "earlier"
         append(PLAIN.line(["x"], FIT))
         assert len(path.read_text().splitlines()) == 2
@@ -57,7 +57,7 @@ def test_an_earlier_file_stays_until_the_first_row_and_rows_are_there_at_once(tm
 
 def test_a_table_cut_anywhere_gives_its_whole_rows(tmp_path):
     path = tmp_path / "out.csv"
-    with results_table(path, PLAIN) as append:
+    with results_table(path, PLAIN.header) as append:
         append(PLAIN.line(["x"], FIT) + PLAIN.line(["y"], FIT))
     text = path.read_text()
     for end in range(text.index("\n") + 1, len(text) + 1):

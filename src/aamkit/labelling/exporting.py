@@ -88,7 +88,7 @@ class Exporting:
         for key, _, each in rows:
             mirrored, spaced = mirrored or each.mirrored, spaced or bool(snapshot.scales.of(key)[0])
         columns = Columns(snapshot.schema.names, keys, mirrored=mirrored, spacing=spaced, notes=("accepted",))
-        with results_table(path, columns) as append:
+        with results_table(path, columns.header) as append:
             for key, cells, each in rows:
                 accepted = key in snapshot.accepted and not each.likelihoods
                 fit = replace(_fit_of(each, snapshot.schema.ids, accepted), spacing=snapshot.scales.of(key)[0])

@@ -57,7 +57,7 @@ SETTINGS = DeformationSettings()
 GRID = 48
 
 
-def openings(points: Array, outlines: Iterable[Sequence[int]] | None = None) -> list[Opening]:
+def openings(points: Array, outlines: Iterable[Sequence[int] | Array] | None = None) -> list[Opening]:
     """The closed outlines of (L, 2) points that could open and shut: those with two like sides and none inside.
 
     Without `outlines`, they are sought among runs of consecutive landmarks.

@@ -34,7 +34,7 @@ class KeyframeSettings:
         stiffness: Of a model that is not. Its shape prior is made up, so the experts count in full.
         rotation: Degrees beyond the labels' own range by which the object is looked for after a loss.
         any_way: Labels that are turned by more degrees than this show an object that may face any way.
-        stages: Of experts, unless a method or a preset is asked for. A few frames have nothing to teach the finest ones...
+        stages: Of experts, if no method or preset is asked for. A few frames have nothing to teach the finest...
         last_step: ...so the last has this step...
         context: ...and the widest of their zooms is this much wider.
         patches: They learn from so many times the usual number of patches...
@@ -66,8 +66,8 @@ SETTINGS = KeyframeSettings()
 def model_from_keyframes(labels: Labels, *, progress: Progress | None = None, **options: Any) -> Model:
     """A model of the objects in one video, from any number of its labelled frames.
 
-    It is trained on the frames and on deformed copies of them, in which the object turns and bends, and its closed
-    outlines open and shut.
+    It is trained in grey, on the frames and on deformed copies of them, in which the object turns and bends, and its
+    closed outlines open and shut.
 
     Args:
         labels: One labelled object or more. Points may be missing, if each landmark is labelled somewhere.
@@ -104,6 +104,7 @@ def model_from_keyframes(labels: Labels, *, progress: Progress | None = None, **
     options.setdefault("rotation", 180.0 if widest > SETTINGS.any_way else float(round(widest + SETTINGS.rotation)))
     if not {"method", "preset"} & set(options):
         options.setdefault("settings", _cascade_settings(len(labels.names)))
+    options |= {"colour": False}
     with warnings.catch_warnings(action="ignore", category=AamkitWarning):
         model = train(replace(labels, items=tuple(items)), groups=groups, progress=progress, **options)
     if isinstance(model.fitter, Cascade) and not model.verifier.calibrated:

@@ -5,8 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from aamkit.core.types import Array
-from aamkit.model import Model
-from aamkit.shape.model import ShapeModel, Votes
+from aamkit.shape.model import ShapeModel
 
 
 @lru_cache(16)
@@ -22,14 +21,3 @@ def freedom(shape: ShapeModel) -> Array:
     # With few landmarks the others hardly fix the pose, and then the landmark's whole variance is the better guide.
     whole = np.square(shape.deformations).reshape(count, -1).sum(1) + 2 * shape.floor
     return np.asarray(np.sqrt(np.minimum(np.einsum("lii->l", np.linalg.pinv(precision)), whole)))
-
-
-@lru_cache(16)
-def has_limbs(model: Model) -> bool:
-    return bool(np.quantile(freedom(model.shape), 0.75) > 0.03)
-
-
-def refit_limbs(model, pyramid, start, cues, weights, likelihood, steps):
-    size = model.shape.size(start)
-    rest = model.shape.mode(start, Votes.round(start, size * (freedom(model.shape) / 0.02) ** 2 * 0.02))[0]
-    return model.refine(pyramid, rest, cues, weights, steps=steps)

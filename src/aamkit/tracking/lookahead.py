@@ -57,7 +57,7 @@ class LookAheadSettings:
     resized: float = 2.0
     jitter: float = 0.003
     sure: float = 1.5
-    doubt: float = 3.0
+    doubt: float = 1.0
     bias: float = 0.05
     bias_frames: int = 12
 
@@ -116,7 +116,7 @@ class LookAhead:
         self._window: list[_Entry] = []
         self._past: deque[dict[int, _Record]] = deque(maxlen=SETTINGS.bias_frames)
         self._looks: dict[int, Array] = {}
-        self._colour: bool | None = None
+        self._colour = True if self._model.mix else None
 
     def push(self, frame: Frame) -> list[Result]:
         """Track the next frame. Gives the frames that are finished, each with the states of the objects in it."""
@@ -168,7 +168,7 @@ class LookAhead:
             near = track.last.fit.points if track and track.last else None
             if (fit := self._pinned(image, points, near)) is None:
                 continue
-            state = tracker.begin(track and track.identity, image, fit, tracker.time, labelled=True)
+            state = tracker.begin(track.identity if track else None, image, fit, tracker.time, labelled=True)
             track = tracker.tracks[state.identity]
             records[state.identity] = self._record(track, state)._replace(pins=points, bias=self._bias(image, fit))
             if name is not None and name not in self.identities and state.identity not in self.identities.values():

@@ -162,14 +162,13 @@ class OcclusionDetector:
             strange: Squared deviations from the online appearance model.
             expected: The object's relief.
             before: The pixels that were hidden in the last frame.
-            surroundings: Earlier views of what lies round the object.
+            surroundings: Earlier pictures of what lies round the object.
         """
         layout = self._layout
         if before is None:
-            colours = (NO_HUES, NO_HUES) if hues is None or self._hues is None else (hues, self._hues)
-            count = kernels.striking(
-                strange, 2 * SETTINGS.strange, *colours, SETTINGS.tinted, layout.body * patch.inside
-            )
+            now, known = (NO_HUES, NO_HUES) if hues is None or self._hues is None else (hues, self._hues)
+            body = layout.body * patch.inside
+            count = kernels.striking(strange, 2 * SETTINGS.strange, now, known, SETTINGS.tinted, body)
             self._dismissed *= SETTINGS.fading
             if count < SETTINGS.smallest / 2 * len(strange) + self._dismissed:
                 return None

@@ -10,13 +10,13 @@ import numpy as np
 from aamkit.core.fit import REFLECT, Fit, Step
 from aamkit.core.types import Array
 from aamkit.fitters.cascade.fitter import Cascade
-from aamkit.fitters.loop import LOOSE, Estimate, Stage, refine
+from aamkit.fitters.loop import LOOSE, POSED, Estimate, Stage, refine
+from aamkit.kernels.online import agreement
 from aamkit.model import SURE, Model
 from aamkit.shape.model import Votes
 from aamkit.shape.procrustes import as_complex
 from aamkit.tracking import online
 from aamkit.tracking.kalman import KalmanFilter
-from aamkit.tracking.limbs import has_limbs, refit_limbs
 from aamkit.tracking.memory import Adapt, Comparison, Memory
 from aamkit.tracking.region import Region
 from aamkit.tracking.state import State, lost_state, placed
@@ -33,18 +33,19 @@ class TrackSettings:
         most_change: ...up to this, and always this far if part is hidden. After so much change in the open, a
             cascade does without the template.
         near: From no further than this, the template is aligned from the prediction.
-        outrun: A fit that moves the points this far on average is made again, as from a loose box.
+        outrun: A fit that moves the object's middle this far is made again, as from a loose box.
         hidden_deviation: The prediction's vote for a hidden point has this deviation.
         afresh: While part is hidden, one frame in so many is also fitted as if nothing were, as the mask may be wrong.
         sudden: If this much more of the object is hidden than a frame ago, it is fitted again with the new weights.
         gone: A likeness to the remembered object below which it is not there.
         plausible: One that bears out another sign.
         recognised: One that is enough alone.
+        continuous: A correlation with the last frame that shows a gradual change, after which less is enough.
         ruled_out: Below this confidence a calibrated model rules the object out, whatever its likeness.
         least_inside: The share of the object that must be in the frame...
         least_visible: ...and in view.
         patience: Seconds for which an object is followed without being trusted, in the open...
-        hidden_patience: ...and behind something.
+        hidden_patience: ...and behind something, or while the model does not rule it out.
         mostly_hidden: An object that vanishes is behind the occluder, if that already hid this share of it.
         well_inside: One that fades with less than this share inside the frame has left.
         hidden_radius: Of a point that is taken to be where it was.
@@ -63,6 +64,7 @@ class TrackSettings:
     gone: float = 0.25
     plausible: float = 0.42
     recognised: float = 0.6
+    continuous: float = 0.7
     ruled_out: float = 0.02
     least_inside: float = 0.35
     least_visible: float = 0.1
@@ -188,10 +190,13 @@ class Track:
             return self._accept(found, time, trusted=True)
         # What may have become of it is judged by the last trusted frame, as a bad fit invents occluders.
         then, inside, hidden = self._trusted
-        patience = SETTINGS.hidden_patience if hidden else SETTINGS.patience
+        faint = self._model.verifier.calibrated and found.fit.confidence > SETTINGS.ruled_out
+        patience = SETTINGS.hidden_patience if hidden or faint else SETTINGS.patience
         if self.lost or inside < SETTINGS.well_inside or time - then > patience:
             return self.give_up(image, time)
-        if self.visible and found.possible and (hidden or found.seen.support > SETTINGS.gone):
+        if self.visible and (
+            faint or self._gradual(found) or (found.possible and (hidden or found.seen.support > SETTINGS.gone))
+        ):
             return self._accept(found, time, trusted=False)
         return self.wait(image, time) if hidden > SETTINGS.mostly_hidden else self.give_up(image, time)
 
@@ -225,8 +230,16 @@ class Track:
     def _trusts(self, found: Observation) -> bool:
         """Whether there is good reason to think that the object is there."""
         ruled_out = self._model.verifier.calibrated and found.fit.confidence < SETTINGS.ruled_out
-        recognised = found.seen.likeness > SETTINGS.recognised and found.seen.support > SETTINGS.plausible
-        return found.possible and (found.fit.found or (recognised and not ruled_out))
+        if not found.possible or found.fit.found or ruled_out:
+            return found.possible and found.fit.found
+        alike = found.seen.likeness > SETTINGS.recognised or (self.trusted and self._gradual(found))
+        return alike and found.seen.support > SETTINGS.plausible
+
+    def _gradual(self, found: Observation) -> bool:
+        """Whether it is in full view and looks as it did a frame ago, as an animal does while it rears or rolls over."""
+        assert self.last and self.memory
+        now, before, weights = found.seen.patch.relief, self.last.seen.patch.relief, self.memory.occlusion.steadiness
+        return not found.seen.weights and agreement(now, before, weights)[0] > SETTINGS.continuous
 
     @staticmethod
     def _better(one: Observation, other: Observation) -> Observation:
@@ -237,29 +250,28 @@ class Track:
         assert self.memory and self.last
         memory, last, model, steps = self.memory, self.last, self.memory.model, list[Step]()
         region, weights = Region.of(model, image, start, last.fit.mirrored), before.weights if before else None
+        size, cues, cascade = model.shape.size(start), list[Stage | Votes](), isinstance(model.fitter, Cascade)
+        # A paw may be anywhere by the next frame, so a wide search always runs.
+        limbs = isinstance(model.fitter, Cascade) and model.fitter.wide is not None
         moving = spread
         if before and self._filter:
             change = math.inf if weights else SETTINGS.change * region.change(start, before.patch)
-            spread = max(spread, min(change, SETTINGS.most_change))
-        size, cues = model.shape.size(start), list[Stage | Votes]()
-        if weights and self._filter and self.visible:
-            doubt = max(SETTINGS.hidden_deviation, moving) * size / np.sqrt(1.001 - weights.points)
-            cues.append(Votes.round(start, doubt))
+            spread = max(spread, min(change, SETTINGS.most_change), POSED if limbs else 0.0)
+            if weights:
+                doubt = max(SETTINGS.hidden_deviation, moving) / np.sqrt(1.001 - weights.points)
+                cues.append(Votes.round(start, doubt * size))
         # A cascade's experts need help only where they are hidden, or on slow changes that a template resolves better.
-        unaided = isinstance(model.fitter, Cascade) and not weights
+        unaided = cascade and not weights
+        # The radii of a cascade that has seen little but this very object are a guess, and far too wide.
+        guessed = cascade and not model.verifier.calibrated
+        if self._adapt and last.iterations and not guessed and not (unaided and spread >= SETTINGS.most_change):
+            fitter = last.estimate.votes.precision, last.fit.radius
+            cues += filter(None, [memory.template.stage(region, start, moving < SETTINGS.near, *fitter)])
         run = partial(refine, model.fitter) if unaided else model.refine
-        if isinstance(model.fitter, Cascade) and has_limbs(self._model):
-            estimate = refit_limbs(model, region.pyramid, start, cues, weights, last.fit.likelihood, steps)
-        else:
-            # The radii of a cascade that has seen little but this very object are a guess, and far too wide.
-            guessed = isinstance(model.fitter, Cascade) and not model.verifier.calibrated
-            if self._adapt and last.iterations and not guessed and not (unaided and spread >= SETTINGS.most_change):
-                fitter = last.estimate.votes.precision, last.fit.radius
-                cues += filter(None, [memory.template.stage(region, start, moving < SETTINGS.near, *fitter)])
-            estimate = run(region.pyramid, start, cues, weights, spread=spread, steps=steps)
-            moved = abs(as_complex(estimate.points) - as_complex(start)).sum() / len(start) / size
-            if spread < LOOSE and moved > SETTINGS.outrun:
-                estimate = run(region.pyramid, estimate.points, cues, weights, steps=steps)
+        estimate = run(region.pyramid, start, cues, weights, spread=spread, steps=steps)
+        moved = abs((as_complex(estimate.points) - as_complex(start)).sum()) / len(start) / size
+        if spread < LOOSE and moved > SETTINGS.outrun:
+            estimate = run(region.pyramid, estimate.points, cues, weights, steps=steps)
         seen = memory.compare(region, estimate.points, before)
         verdict = model.verifier.assess(model.shape, self._model.appearance, region.pyramid, estimate, seen.weights)
         points = region.in_frame(estimate.points)

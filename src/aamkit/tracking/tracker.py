@@ -23,12 +23,14 @@ from aamkit.tracking.track import Observation, Track
 
 @dataclass(frozen=True, kw_only=True)
 class SearchSettings:
-    """When a whole frame is searched, and what is made of its finds.
+    """When a frame is searched, and what is made of its finds.
 
     Attributes:
         doubt: A track with a lower confidence is in doubt.
-        frames: While one is, or while an object may be missing, the frame is searched once in so many.
-        most_frames: The wait doubles up to this while searches bring nothing.
+        frames: While an object is missing or not recognised, the frame is searched once in so many.
+        doubt_frames: The same while a track is in doubt but looks as it did.
+        most_frames: The wait doubles up to this while searches bring nothing. It is the wait while all is well, if there
+            is no count.
         misaligned: A find replaces a track in doubt if their points are this share of the size apart...
         margin: ...and it is more confident by this much.
         turning: For so many seconds after it was seen, an object is turned round only if two searches say so.
@@ -40,6 +42,7 @@ class SearchSettings:
 
     doubt: float = 0.5
     frames: int = 8
+    doubt_frames: int = 24
     most_frames: int = 128
     misaligned: float = 0.05
     margin: float = 0.3
@@ -101,13 +104,15 @@ class MultiTracker:
     def update(self, frame: ImageSource, time: float | None = None) -> list[State]:
         """The state of each object that is in the next frame, by identity. Arguments are as for `Tracker.update`."""
         image, time = self.model.usable(pixels_of(frame)), self._tick(time)
+        present = {identity for identity, track in self.tracks.items() if not track.lost}
         states = self._follow(image, time)
         self.restarted, self._waited = set(), self._waited + 1
         if self._start is not None:
             fit = self.model.fit(image, start=self._start)
             states[0] = self.begin(0, image, fit if fit.found else replace(fit, points=self._start), time)
             self._start = None
-        if self._needs_search(image, states):
+        states = {identity: state for identity, state in states.items() if state.found}
+        if present - set(states) or self._needs_search(image, states):
             self._search(image, time, states)
         return [states[identity] for identity in sorted(states) if states[identity].found]
 
@@ -146,8 +151,8 @@ class MultiTracker:
                 self.tracks[identity], track.identity = track, identity
 
     def _follow(self, image: Array, time: float) -> dict[int, State]:
-        """Follow each object that is not lost. A lone one is looked for even so, as no other can be in its place."""
-        found = {t: t.observe(image, time) for t in self.tracks.values() if not t.lost or self.count == 1}
+        """Follow each object. With a count, one that is lost is looked for too, where it was last seen."""
+        found = {t: t.observe(image, time) for t in self.tracks.values() if not t.lost or self.count}
         behind = set[Track]()
         for (a, one), (b, other) in combinations(found.items(), 2):
             if one and other and not {a, b} & behind and same_place(one.fit.points, other.fit.points):
@@ -155,20 +160,18 @@ class MultiTracker:
         return {t.identity: t.wait(image, time) if t in behind else t.conclude(found[t], image, time) for t in found}
 
     def _needs_search(self, image: Array, states: dict[int, State]) -> bool:
-        visible = [track for track in self.tracks.values() if track.visible]
-        if not visible or any(not state.found for state in states.values()):
+        visible = sum(track.visible for track in self.tracks.values())
+        if not visible or (self._searched is None and self.count != 1):
             return True
-        if self._waited < SETTINGS.frames:
-            return self._searched is None and self.count != 1
-        if not all(self.tracks[identity].trusted for identity in states):
-            return True
-        complete = len(visible) == self.count
-        if complete and all(state.confidence >= SETTINGS.doubt for state in states.values()):
-            self._wait = SETTINGS.frames
+        if self._waited % SETTINGS.frames:
             return False
-        return self._waited >= self._wait or (
-            not complete and not self._waited % SETTINGS.frames and self._may_have_newcomer(image, states)
-        )
+        if visible < (self.count or len(states)) or not all(self.tracks[identity].trusted for identity in states):
+            wait: float = self._wait
+        elif any(state.confidence < SETTINGS.doubt for state in states.values()):
+            wait = max(self._wait, SETTINGS.doubt_frames)
+        else:
+            self._wait, wait = SETTINGS.frames, math.inf if self.count else SETTINGS.most_frames
+        return self._waited >= wait or (visible != self.count and self._may_have_newcomer(image, states))
 
     def _may_have_newcomer(self, image: Array, states: dict[int, State]) -> bool:
         """Whether enough has changed since the last search, away from the objects that are followed."""
@@ -276,7 +279,11 @@ def pixels_of(frame: ImageSource) -> Array:
 def _claim(track: Track, found: Observation) -> tuple[bool, bool, float]:
     """Of two tracks on one object, it stays with the one that it looks like and that moved less to get there."""
     assert track.last
-    return found.possible, track.visible, found.seen.support - assignment.apart(track.last.fit.points, found.fit.points)
+    return (
+        found.possible and not track.lost,
+        track.visible,
+        found.seen.support - assignment.apart(track.last.fit.points, found.fit.points),
+    )
 
 
 def _thumbnail(image: Array) -> Array:

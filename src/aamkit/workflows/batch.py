@@ -87,7 +87,7 @@ def fit_batch(
         to_do = [job for job in batch.jobs if job.name not in rows]
         try:
             with (
-                results_table(outputs.table, columns, _lines(rows, list(rows))) as append,
+                results_table(outputs.table, columns.header, _lines(rows, list(rows))) as append,
                 closing(run_each(task, model, to_do, jobs, scheduler)) as results,
             ):
                 if earlier:
@@ -174,7 +174,7 @@ def _put_in_order(table: Path, columns: Columns, rows: dict[str, list[Row]], bat
     places = {job.name: place for place, job in enumerate(batch.jobs)}
     names = sorted(rows, key=lambda name: places.get(name, -1))
     if names != list(rows):
-        with results_table(table, columns, _lines(rows, names)) as append:
+        with results_table(table, columns.header, _lines(rows, names)) as append:
             append("")
 
 

@@ -106,7 +106,9 @@ def without_unsure(fit: AnyFit, max_radius: float | None = None, min_likelihood:
 
 
 @contextmanager
-def results_table(path: PathName, columns: Columns, kept: Iterable[str] = ()) -> Iterator[Callable[[str], None]]:
+def results_table(
+    path: PathName, header: Sequence[object], kept: Iterable[str] = ()
+) -> Iterator[Callable[[str], None]]:
     """A function that appends lines, such as `columns.line(keys, fit)`, at once and whole or not at all.
 
     An earlier file stays until there is a first line to write. The header and the `kept` lines come before that.
@@ -119,7 +121,7 @@ def results_table(path: PathName, columns: Columns, kept: Iterable[str] = ()) ->
                 atomic(path) as temporary,
                 temporary.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
             ):
-                file.writelines([format_row(columns.header), *kept])
+                file.writelines([format_row(header), *kept])
             return stack.enter_context(appending(path))
 
         yield lambda lines: opened()(lines)

@@ -86,19 +86,12 @@ class Tracks:
 
     def _state(self, t: int, n: int) -> State:
         found, mirrored = self.status[t, n] != "lost", bool(self.mirrored[t, n])
-        solid = placed(self.model, self.points[t, n], mirrored, self.occluded[t, n])[1:] if found else ()
+        points, occluded = self.points[t, n], self.occluded[t, n]
+        pose, points3d = placed(self.model, points, mirrored, occluded)[1:] if found else (None, None)
         return State(
-            *(
-                self.points[t, n],
-                self.radius[t, n],
-                self.likelihood[t, n],
-                self.confidence[t, n],
-                found,
-                mirrored,
-                *solid,
-            ),
+            *(points, self.radius[t, n], self.likelihood[t, n], self.confidence[t, n], found, mirrored, pose, points3d),
             status=self.status[t, n].item(),
-            occluded=self.occluded[t, n],
+            occluded=occluded,
             time=self.time[t],
             frame_shape=(0, 0),
             identity=n,

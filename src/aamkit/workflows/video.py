@@ -18,6 +18,7 @@ from aamkit.core.measures import Measure, parse_measures
 from aamkit.core.types import Array, PathName
 from aamkit.io.images import list_images, read_image
 from aamkit.io.labels import write_labels
+from aamkit.io.labels.deeplabcut import header_rows, prediction_row
 from aamkit.io.table import format_row
 from aamkit.io.video import Frame
 from aamkit.model import Model
@@ -76,7 +77,7 @@ def track_frames(window: LookAhead, frames: Iterable[Frame], writers: Sequence[W
             index, time = last or (frame.index - 1, frame.time)
             gap = range(0) if camera else range(index + 1, frame.index)
             times = np.interp(gap, (index, frame.index), (time, frame.time)).tolist()
-            blanks = [(Frame(i, t, NO_PIXELS, lambda: NO_PIXELS), []) for i, t in zip(gap, times, strict=True)]
+            blanks = [(Frame(i, t, NO_PIXELS, lambda: NO_PIXELS), found[:0]) for i, t in zip(gap, times, strict=True)]
             for each, states in (*blanks, (frame, found)):
                 given = {state.identity: state for state in states}
                 rows = [
@@ -185,9 +186,14 @@ def table_writer(
             raise OptionError("DeepLabCut's table has columns for each animal: say how many there are with --count")
         if options.measures:
             raise OptionError("DeepLabCut's table has no place for a measure: leave out --measure or --to dlc")
-        table = _Predictions(model.names, animals=count if several else None)
-        with results_table(path, table, map(format_row, table.subheaders)) as append:
-            yield lambda frame, states: append(table.row(frame.index, [shown(state) for state in states]))
+
+        def row(frame: Frame, states: list[State]) -> str:
+            points, likelihood = zip(*((state.points, state.likelihood) for state in map(shown, states)), strict=True)
+            return prediction_row(frame.index, np.array(points), np.array(likelihood))
+
+        header, *more = header_rows(model.names, [f"individual{i + 1}" for i in range(count or 0)] * several)
+        with results_table(path, header, map(format_row, more)) as append:
+            yield lambda frame, states: append(row(frame, states))
         return
     if options.format != "csv":
         raise OptionError(f'the format {options.format!r} is not that of a track: give "csv" or "dlc"')
@@ -199,7 +205,7 @@ def table_writer(
         cells = (frame.index, frame.time, state.status, state.identity if state.found or count else None)
         return columns.line(cells[: len(keys)], shown(state))
 
-    with results_table(path, columns) as append:
+    with results_table(path, columns.header) as append:
         yield lambda frame, states: append("".join([line(frame, state) for state in states]))
 
 
@@ -239,25 +245,3 @@ def require_frames(keyframes: Keyframes, count: int) -> None:
     """Refuse keyframes that lie beyond a video of so many frames."""
     if beyond := [index for index in keyframes if not 0 <= index < count]:
         raise LabelError(f"the video has frames 0 to {count - 1}, and not the keyframes {listed(beyond)}")
-
-
-@dataclass(frozen=True)
-class _Predictions(Columns):
-    """DeepLabCut's columns: x, y and a likelihood for each body part of one animal, or of each of `animals`."""
-
-    animals: int | None = None
-
-    @property
-    def header(self) -> list[str]:  # type: ignore[override]
-        return ["scorer", *["aamkit"] * (3 * len(self.names) * (self.animals or 1))]
-
-    @property
-    def subheaders(self) -> list[list[str]]:
-        cells, animals = [name for name in self.names for _ in range(3)], self.animals or 1
-        individuals = ["individuals", *(f"individual{i + 1}" for i in range(animals) for _ in cells)]
-        coordinates = ["coords", *("x", "y", "likelihood") * (len(self.names) * animals)]
-        return [individuals] * bool(self.animals) + [["bodyparts", *cells * animals], coordinates]
-
-    def row(self, index: int, states: list[State]) -> str:
-        values = np.array([np.column_stack([state.points, state.likelihood]) for state in states])
-        return (("%d" + ",%.3f" * values.size) % (index, *values.ravel().tolist())).replace("nan", "") + "\n"
