@@ -70,7 +70,7 @@ def test_deeplabcut_predictions(run, model):
     assert [line[0] for line in lines[:4]] == ["scorer", "bodyparts", "coords", "0"]
     assert lines[1][1:4] == [model.names[0]] * 3 and lines[2][1:4] == ["x", "y", "likelihood"]
     assert len(lines) == 27 and {len(line) for line in lines} == {1 + 3 * len(model.names)}
-    assert float(lines[3][3]) > 0.6 and lines[3 + 12][1:4] == ["", "", "0.000"]
+    assert float(lines[3][3]) > 0.6 and lines[3 + 12][1:4] == ["", "", "0"]
     assert run("track", "heads.aam", "clip.mp4", "-o", "two.csv", "--to", "dlc", "--count", 2).status == 0
     assert Path("two.csv").read_text().splitlines()[1].endswith("individual2")
 

@@ -190,13 +190,10 @@ class Track:
             return self._accept(found, time, trusted=True)
         # What may have become of it is judged by the last trusted frame, as a bad fit invents occluders.
         then, inside, hidden = self._trusted
-        faint = self._model.verifier.calibrated and found.fit.confidence > SETTINGS.ruled_out
-        patience = SETTINGS.hidden_patience if hidden or faint else SETTINGS.patience
+        patience = SETTINGS.hidden_patience if hidden or self._faint(found) else SETTINGS.patience
         if self.lost or inside < SETTINGS.well_inside or time - then > patience:
             return self.give_up(image, time)
-        if self.visible and (
-            faint or self._gradual(found) or (found.possible and (hidden or found.seen.support > SETTINGS.gone))
-        ):
+        if self._gradual(found) or (self.visible and found.possible and (hidden or found.seen.support > SETTINGS.gone)):
             return self._accept(found, time, trusted=False)
         return self.wait(image, time) if hidden > SETTINGS.mostly_hidden else self.give_up(image, time)
 
@@ -229,17 +226,24 @@ class Track:
 
     def _trusts(self, found: Observation) -> bool:
         """Whether there is good reason to think that the object is there."""
-        ruled_out = self._model.verifier.calibrated and found.fit.confidence < SETTINGS.ruled_out
+        ruled_out = self._model.verifier.calibrated and not self._faint(found)
         if not found.possible or found.fit.found or ruled_out:
             return found.possible and found.fit.found
-        alike = found.seen.likeness > SETTINGS.recognised or (self.trusted and self._gradual(found))
+        alike = found.seen.likeness > SETTINGS.recognised or (
+            (self.trusted or self._faint(found)) and self._gradual(found)
+        )
         return alike and found.seen.support > SETTINGS.plausible
 
+    def _faint(self, found: Observation) -> bool:
+        """Whether the model sees anything of the object, if it can tell."""
+        some = found.fit.confidence > SETTINGS.ruled_out and found.seen.support > SETTINGS.gone / 2
+        return self._model.verifier.calibrated and some
+
     def _gradual(self, found: Observation) -> bool:
-        """Whether it is in full view and looks as it did a frame ago, as an animal does while it rears or rolls over."""
+        """Whether it is in full view and looks as it did a frame ago, as an animal does while it rolls over."""
         assert self.last and self.memory
         now, before, weights = found.seen.patch.relief, self.last.seen.patch.relief, self.memory.occlusion.steadiness
-        return not found.seen.weights and agreement(now, before, weights)[0] > SETTINGS.continuous
+        return self.visible and not found.seen.weights and agreement(now, before, weights)[0] > SETTINGS.continuous
 
     @staticmethod
     def _better(one: Observation, other: Observation) -> Observation:

@@ -29,8 +29,8 @@ class SearchSettings:
         doubt: A track with a lower confidence is in doubt.
         frames: While an object is missing or not recognised, the frame is searched once in so many.
         doubt_frames: The same while a track is in doubt but looks as it did.
-        most_frames: The wait doubles up to this while searches bring nothing. It is the wait while all is well, if there
-            is no count.
+        most_frames: The wait doubles up to this while searches bring nothing. Without a count, it is also the wait
+            while all is well.
         misaligned: A find replaces a track in doubt if their points are this share of the size apart...
         margin: ...and it is more confident by this much.
         turning: For so many seconds after it was seen, an object is turned round only if two searches say so.

@@ -225,7 +225,8 @@ def worst_writer(path: PathName, count: int, model: Model, video: Path, labelled
         score, stretch = min(s.confidence / 4 + s.likelihood.mean() for s in states), int(frame.time / WORST_SECONDS)
         if score < stretches.get(stretch, (np.inf,))[0]:
             image, size = frame_path(video, frame.index), (frame.grey.shape[1], frame.grey.shape[0])
-            stretches[stretch] = score, frame.time, frame.index, [Label(image, s.points, size=size) for s in found]
+            objects = [Label(image, state.points, size=size, likelihood=state.likelihood) for state in found]
+            stretches[stretch] = score, frame.time, frame.index, objects
             if len(stretches) > 6 * count:
                 del stretches[max(stretches, key=lambda key: stretches[key][0])]
 
