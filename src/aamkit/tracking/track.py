@@ -10,7 +10,7 @@ import numpy as np
 from aamkit.core.fit import REFLECT, Fit, Step
 from aamkit.core.types import Array
 from aamkit.fitters.cascade.fitter import Cascade
-from aamkit.fitters.loop import LOOSE, POSED, Estimate, Stage, refine
+from aamkit.fitters.loop import LOOSE, NOTHING, POSED, Estimate, Stage, refine
 from aamkit.kernels.online import agreement
 from aamkit.model import SURE, Model
 from aamkit.shape.model import Votes
@@ -35,12 +35,13 @@ class TrackSettings:
         near: From no further than this, the template is aligned from the prediction.
         outrun: A fit that moves the object's middle this far is made again, as from a loose box.
         hidden_deviation: The prediction's vote for a hidden point has this deviation.
-        afresh: While part is hidden, one frame in so many is also fitted as if nothing were, as the mask may be wrong.
+        afresh: While part is hidden or the model is unsure, one frame in so many is also fitted afresh: with no mask,
+            and from the last sure shape.
         sudden: If this much more of the object is hidden than a frame ago, it is fitted again with the new weights.
         gone: A likeness to the remembered object below which it is not there.
         plausible: One that bears out another sign.
         recognised: One that is enough alone.
-        continuous: A correlation with the last frame that shows a gradual change, after which less is enough.
+        continuous: A correlation of brightness with the last frame that shows a gradual change.
         ruled_out: Below this confidence a calibrated model rules the object out, whatever its likeness.
         least_inside: The share of the object that must be in the frame...
         least_visible: ...and in view.
@@ -64,7 +65,7 @@ class TrackSettings:
     gone: float = 0.25
     plausible: float = 0.42
     recognised: float = 0.6
-    continuous: float = 0.7
+    continuous: float = 0.6
     ruled_out: float = 0.02
     least_inside: float = 0.35
     least_visible: float = 0.1
@@ -133,7 +134,9 @@ class Track:
         self.last: Observation | None = None
         self._model, self._adapt, self._predict = model, adapt, predict
         self._filter: KalmanFilter | None = None
-        self._hidden_frames = 0
+        self._doubtful_frames, self._sure = 0, NOTHING
+        reaches = [stage.reach for stage in model.fitter.stages(LOOSE, False) if stage.reach < LOOSE]
+        self._most_change = min(SETTINGS.most_change, max(reaches, default=LOOSE))
         self._trusted = _Sighting(-math.inf, 0.0, 0.0)
 
     @property
@@ -159,12 +162,12 @@ class Track:
         return self._accept(first, time, trusted=True) if labelled or first.possible else self.give_up(image, time)
 
     def observe(self, image: Array, time: float) -> Observation | None:
-        """Fit the next frame, for `conclude`. An object that is not visible is looked for where it was last seen."""
+        """Fit the next frame, for `conclude`. An object that is not visible is looked for where it last surely was."""
         if (last := self.last) is None:
             return None
         start, spread = last.estimate.points, LOOSE
         if not self.visible:
-            return self._fit(image, start, spread, None)
+            return self._fit(image, self._sure, spread, None)
         if self._filter:
             start, deviation = self._filter.predict(time - self.time)
             spread = max(SETTINGS.deviations * deviation, SETTINGS.least_spread)
@@ -172,9 +175,10 @@ class Track:
         # If that is poor, something may have come in front, or the motion has changed.
         if best.seen.visible < last.seen.visible - SETTINGS.sudden:
             best = self._better(best, self._fit(image, start, spread, best.seen))
-        self._hidden_frames = 0 if best.seen.hidden is None else self._hidden_frames + 1
-        if self._hidden_frames % SETTINGS.afresh == SETTINGS.afresh - 1:
-            best = self._better(best, self._fit(image, start, LOOSE, None))
+        self._doubtful_frames = 0 if best.seen.hidden is None and best.fit.found else self._doubtful_frames + 1
+        if self._doubtful_frames % SETTINGS.afresh == SETTINGS.afresh - 1:
+            fresh = start if best.fit.found else self._sure + (start - self._sure).mean(0)
+            best = self._better(best, self._fit(image, fresh, LOOSE, None))
         unlike = best.seen.relief.outliers > online.SETTINGS.most_outliers and best.fit.confidence < SURE
         if not best.possible or (unlike and best.seen.likeness < SETTINGS.recognised):
             best = self._better(best, self._fit(image, last.estimate.points, LOOSE, last.seen))
@@ -242,7 +246,7 @@ class Track:
     def _gradual(self, found: Observation) -> bool:
         """Whether it is in full view and looks as it did a frame ago, as an animal does while it rolls over."""
         assert self.last and self.memory
-        now, before, weights = found.seen.patch.relief, self.last.seen.patch.relief, self.memory.occlusion.steadiness
+        now, before, weights = found.seen.patch.shade, self.last.seen.patch.shade, self.memory.occlusion.steadiness
         return self.visible and not found.seen.weights and agreement(now, before, weights)[0] > SETTINGS.continuous
 
     @staticmethod
@@ -260,7 +264,7 @@ class Track:
         moving = spread
         if before and self._filter:
             change = math.inf if weights else SETTINGS.change * region.change(start, before.patch)
-            spread = max(spread, min(change, SETTINGS.most_change), POSED if limbs else 0.0)
+            spread = max(spread, min(change, self._most_change), POSED if limbs else 0.0)
             if weights:
                 doubt = max(SETTINGS.hidden_deviation, moving) / np.sqrt(1.001 - weights.points)
                 cues.append(Votes.round(start, doubt * size))
@@ -268,7 +272,7 @@ class Track:
         unaided = cascade and not weights
         # The radii of a cascade that has seen little but this very object are a guess, and far too wide.
         guessed = cascade and not model.verifier.calibrated
-        if self._adapt and last.iterations and not guessed and not (unaided and spread >= SETTINGS.most_change):
+        if self._adapt and last.iterations and not guessed and not (unaided and spread >= self._most_change):
             fitter = last.estimate.votes.precision, last.fit.radius
             cues += filter(None, [memory.template.stage(region, start, moving < SETTINGS.near, *fitter)])
         run = partial(refine, model.fitter) if unaided else model.refine
@@ -291,6 +295,8 @@ class Track:
             self._trusted = _Sighting(time, inside, 0.0 if seen.hidden is None else float(seen.hidden.mean()))
             judged, updated = memory.learn(seen, fit.confidence > SURE or seen.likeness > SETTINGS.recognised)
         points = estimate.points
+        if not self.visible or (trusted and fit.found):
+            self._sure = points
         if self.visible and self._filter:
             points = self._filter.steady(points, estimate.precision, fit.radius, model.shape.size(points))
         else:
