@@ -17,6 +17,15 @@ from aamkit.io.images import read_image
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 DATA = SHARED / "data"
+SETS = [
+    ("studio-faces", "train"),
+    ("wild-faces", "train"),
+    ("wild-faces", "train30"),
+    *((name, "train") for name in ("wings", "skulls", "chests", "mice", "otoliths", "butterflies")),
+    *((name, "train") for name in ("runner", "rats", "flies")),
+]
+# The training flies face few ways.
+OPTIONS = {"flies": {"rotation": 180}}
 
 Rows = Iterator[tuple[str, float, str]]
 """What was measured, the figure and its unit."""
@@ -43,7 +52,7 @@ def cases(name: str) -> list[Case]:
 @cache
 def trained(name: str, split: str = "train", **options: Any) -> aamkit.Model:
     """A model of a set, trained once in a run."""
-    return aamkit.train(aamkit.read_labels(DATA / name / f"{split}.json"), **options)
+    return aamkit.train(aamkit.read_labels(DATA / name / f"{split}.json"), **OPTIONS.get(name, {}) | options)
 
 
 def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
@@ -62,7 +71,7 @@ def from_boxes(model: aamkit.Model, some: list[Case]) -> tuple[np.ndarray, float
     """Each case's error from its loose box, and the median milliseconds of a fit."""
     fits, seconds = zip(*(timed(model.fit, image, label.box) for image, label, _ in some), strict=True)
     gaps = np.linalg.norm(np.subtract([fit.points for fit in fits], [case.label.points for case in some]), axis=2)
-    return gaps.mean(1) / [case.unit for case in some], 1e3 * np.median(seconds)
+    return np.nanmean(gaps, 1) / [case.unit for case in some], 1e3 * np.median(seconds)
 
 
 @cache

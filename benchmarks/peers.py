@@ -1,32 +1,24 @@
-"""Each preset beside dlib and menpofit on every real set: error, time of a fit, time to train and model size."""
+"""The presets fast and default on every real set: error and size, and the time of a fit beside dlib's."""
 
-from harness import DATA, Rows, cases, from_boxes, peer, timed, trained
+from harness import SETS, Rows, cases, from_boxes, peer, timed, trained
 
-# Each split, with the setting of dlib that has the lower error on it.
-SETS = [
-    ("studio-faces", "train", "dlib"),
-    ("wild-faces", "train", "dlib"),
-    ("wild-faces", "train30", "dlib-small"),
-    ("wings", "train", "dlib-small"),
-    ("skulls", "train", "dlib"),
-    ("chests", "train", "dlib-small"),
-    ("mice", "train", "dlib-small"),
-]
+TIMED = ("studio-faces", "wild-faces", "wings", "skulls")
+
+
+def preset_rows(preset: str, name: str, split: str) -> Rows:
+    model, seconds = timed(trained, name, split, preset=preset)
+    errors, ms = from_boxes(model, cases(name))
+    yield f"{name}/{split}, {preset}: mean", errors.mean(), "error"
+    yield f"{name}/{split}, {preset}: fit", ms, "ms"
+    yield f"{name}/{split}, {preset}: training, on all cores", seconds, "s"
+    yield f"{name}/{split}, {preset}: file", len(model.to_bytes()) / 1e6, "MB"
+    yield f"{name}/{split}, {preset}: has a wide search", model.fitter.wide is not None, "yes or no"
+    if name in TIMED and split == "train" and (dlib := peer("dlib-clock", name)):
+        yield f"{name}/{split}, {preset}: fit over dlib's {dlib['fit_ms']} ms", ms / dlib["fit_ms"], "times"
 
 
 def measure() -> Rows:
     from_boxes(trained("mice", preset="fast", seed=1), cases("mice"))  # Compiles the kernels.
-    for name, split, setting in SETS:
-        dlib = peer(setting, name, DATA / name / f"{split}.json")
-        for key, unit in (("mean", "error"), ("fit_ms", "ms"), ("train_s", "s")) if dlib else ():
-            yield f"{name}/{split}, {setting}: {key}", dlib[key], unit
+    for name, split in SETS:
         for preset in ("fast", "default"):
-            title, (model, seconds) = f"{name}/{split}, {preset}", timed(trained, name, split, preset=preset)
-            errors, ms = from_boxes(model, cases(name))
-            yield f"{title}: mean", errors.mean(), "error"
-            yield f"{title}: fit", ms, "ms"
-            yield f"{title}: training", seconds, "s"
-            yield f"{title}: file", len(model.to_bytes()) / 1e6, "MB"
-            if dlib:
-                yield f"{title}: fit over dlib's", ms / dlib["fit_ms"], "times"
-                yield f"{title}: training over dlib's", seconds / dlib["train_s"], "times"
+            yield from preset_rows(preset, name, split)
