@@ -1,4 +1,4 @@
-"""Draw the pictures of docs/methods.md, from drawn heads and walkers.
+"""Draw the pictures of docs/methods.md and docs/cascade.md, from drawn heads and walkers.
 
 python scripts/draw_methods.py
 """
@@ -27,6 +27,7 @@ def main() -> None:
     draw_textures(model, label)
     draw_evidence(model, aamkit.train(heads, method="ftsm", preset="fast"), label)
     draw_clutter()
+    draw_stages(aamkit.train(heads), label)
 
 
 def draw_modes(model: aamkit.Model) -> None:
@@ -75,6 +76,14 @@ def draw_evidence(regression: aamkit.Model, ftsm: aamkit.Model, label: aamkit.La
     along = DIRECTIONS[1::-1, points.kinds].T * (-0.8, 0.8)
     features.plot(*np.stack([places - along, places + along])[:, strongest].transpose(2, 0, 1), color=FIT)
     save(figure, "evidence")
+
+
+def draw_stages(model: aamkit.Model, label: aamkit.Label) -> None:
+    figure, axes = panels(["start", "after the coarse stages", "after the experts"])
+    steps = model.fit(label.image, box=np.add(label.box, (12, -8, 0, 0)), steps=True).steps
+    for panel, k, colour in zip(axes, (0, len(model.fitter.coarse.steps), -1), (START, START, FIT), strict=True):
+        show(panel, label, model.edges, steps[k].points, colour)
+    save(figure, "stages")
 
 
 def draw_clutter() -> None:
