@@ -64,10 +64,10 @@ class Radii:
         every = np.array([*(powers.get(name, 0.0) for name in DOUBTS), 0.0, 1.0])
         return cls(np.full(count, 5.8), every, np.full((len(DOUBTS), count), 100.0), 0.06)
 
-    def of(self, doubts: Array, cost: float, unlike: float, least: float = 0.0) -> Array:
-        """The (L,) radii of a fit, with this `least` in place of the rule's own."""
+    def of(self, doubts: Array, cost: float, unlike: float) -> Array:
+        """The (L,) radii of a fit, before `least` applies."""
         scale = math.exp(min(self.powers.item(-2) * cost + self.powers.item(-1) * unlike, 100))
-        return kernels.radii(doubts, self.powers, self.usual, self.gains, scale, least)
+        return kernels.radii(doubts, self.powers, self.usual, self.gains, scale)
 
 
 @component("presence")

@@ -165,11 +165,13 @@ class Verifier:
         if self.lookalikes is not None and odds > -SETTINGS.decisive:
             odds = min(odds, self._against_lookalikes(shape, pyramid, points, weights))
         confidence = math.exp(min(odds, 0)) / (1 + math.exp(-abs(odds)))
-        least = WRONG_RADIUS * max(1 - 2 * confidence, 0) ** 2
-        radius = self.radii.of(doubts, signs.cost, signs.unlike, least)
+        radius, short = self.radii.of(doubts, signs.cost, signs.unlike), max(1 - 2 * confidence, 0)
         chance = self.likelihood.of(radius, doubts, shape, pyramid, points) if self.likelihood else None
-        radius = np.maximum(radius, self.radii.least) if self.radii.least else radius
-        return Verdict(confidence, odds > 0, size * radius, likelihood_from(radius) if chance is None else chance)
+        if least := max(self.radii.least, WRONG_RADIUS * short**2):
+            radius = np.maximum(radius, least)
+        # A fit is doubted for a pose that no label shows too, and the points that look right in it then often are.
+        chance = likelihood_from(radius) if chance is None else chance * math.sqrt(1 - short)
+        return Verdict(confidence, odds > 0, size * radius, chance)
 
     def look_closer(
         self, shape: ShapeModel, pyramid: Pyramid, points: Array, weights: Weights | None = None

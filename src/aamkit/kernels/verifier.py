@@ -96,8 +96,8 @@ def misfits(texture: Array, mean: Array, residual: Array, trust: Array, near: Ar
 
 
 @kernel
-def radii(doubts: Array, powers: Array, usual: Array, gains: Array, scale: float, least: float) -> Array:
-    """`scale * gains * exp(powers @ doubts)`, and at least `least`, for the first K rows of `doubts`.
+def radii(doubts: Array, powers: Array, usual: Array, gains: Array, scale: float) -> Array:
+    """`scale * gains * exp(powers @ doubts)`, for the first K rows of `doubts`.
 
     The doubt that is farthest beyond its `usual` (K, L) has a power of 1 from there on.
     """
@@ -107,7 +107,7 @@ def radii(doubts: Array, powers: Array, usual: Array, gains: Array, scale: float
         for k in range(min(len(doubts), len(usual))):
             exponent += powers[k] * doubts[k, i]
             beyond = max(beyond, max(1 - powers[k], 0.0) * (doubts[k, i] - usual[k, i]))
-        out[i] = max(scale * gains[i] * np.exp(exponent + min(beyond, MOST_GROWTH)), least)
+        out[i] = max(scale * gains[i] * np.exp(exponent + min(beyond, MOST_GROWTH)), LEAST_SPREAD)
     return out
 
 
