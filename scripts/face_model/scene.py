@@ -1,4 +1,4 @@
-"""Edits that move no landmark: lipstick, tongues, glasses, hands, things in front, shadows and poor cameras."""
+"""Edits that move no landmark: lipstick, tongues, glasses, hats, hands and other things, shadows and poor cameras."""
 
 import cv2
 import numpy as np
@@ -65,6 +65,18 @@ def wear_glasses(portrait: Portrait, mean, rng: np.random.Generator):
     picture = picture * (1 - rng.uniform(0, 0.3) * cv2.GaussianBlur(np.roll(frame, 3, 0), (0, 0), 2))
     tone = rng.uniform(10, 60) if rng.random() < 0.7 else rng.uniform(60, 220)
     return blend(picture, tone * (1 + 0.2 * smooth_noise(rng, 24)), frame * rng.uniform(0.6, 1))
+
+
+def wear_hat(portrait: Portrait, other: Portrait, rng: np.random.Generator):
+    """The picture with a brim or a fringe that comes down towards the eyes, and shades them."""
+    right, left = portrait.mesh[EYE_CORNERS, :2].tolist()
+    across = (X - (right[0] + left[0]) / 2) / UNIT
+    edge = rng.uniform(-0.4, -0.05) + rng.normal(0, 0.05) * across + rng.uniform(-0.12, 0.3) * across**2
+    below = (Y - (right[1] + left[1]) / 2) / UNIT - edge
+    strands = cv2.resize(rng.standard_normal((4, 90), np.float32), (SIDE, SIDE)) * (rng.random() < 0.4)
+    shade = 1 - rng.uniform(0.1, 0.7) * np.exp(-np.maximum(below, 0) / rng.uniform(0.08, 0.3))
+    paint = _texture(other, rng) * rng.uniform(0.2, 1) * (1 + 0.2 * strands)
+    return blend(portrait.picture * shade, paint, ramp(0.04 * strands - below, 0.02) * ramp(1.1 - abs(across), 0.03))
 
 
 def hold_hand(portrait: Portrait, rng: np.random.Generator):

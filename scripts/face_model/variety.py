@@ -33,6 +33,7 @@ class Variety:
     lipstick: float = 0.15
     tongue: float = 0.08
     glasses: float = 0.12
+    hat: float = 0.09
     hand: float = 0.04
     thing: float = 0.04
     background: float = 0.4
@@ -72,6 +73,7 @@ class Editor:
             (variety.background, lambda each: scene.new_background(each, depth, other, rng)),
             (variety.side_light, lambda each: scene.side_light(each, depth, rng)),
             (variety.glasses, lambda each: scene.wear_glasses(each, self._head.mean, rng)),
+            (variety.hat, lambda each: scene.wear_hat(each, other, rng)),
             (variety.hand, lambda each: scene.hold_hand(each, rng)),
             (variety.thing, lambda each: scene.hold_object(each, other, rng)),
             (variety.shadow, lambda each: scene.cast_shadow(each, rng)),

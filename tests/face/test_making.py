@@ -1,26 +1,15 @@
 """The script that makes the face model: its edits must move the pixels and the labels together."""
 
-import sys
 from dataclasses import replace
-from itertools import islice
-from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-
-sys.path.append(str(Path(__file__).resolve().parents[2] / "scripts" / "face_model"))
-
 from eyes import eyes_show, move_lids
 from head import Head
 from landmarks import IN_MESH, MEASURES, NAMES
-from portraits import X, Y, mean_head, pose_of, read_portraits
+from portraits import X, Y, mean_head, pose_of
 from recipe import solid_shape, split, with_edits
-
-
-@pytest.fixture(scope="module")
-def portraits(shared):
-    return list(islice(read_portraits(shared / "data" / "portraits"), 40))
 
 
 @pytest.fixture(scope="module")
