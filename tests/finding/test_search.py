@@ -141,3 +141,11 @@ def test_a_search_fits_little_besides_the_objects(model, new_heads, monkeypatch)
     assert all(model.fit(label.image).found for label in new_heads) and len(starts) <= len(new_heads) + 1
     starts.clear()
     assert len(model.find(tray(new_heads, 4)[0])) == len(new_heads) and len(starts) <= len(new_heads) + 3
+
+
+def test_a_rival_may_be_smaller_than_any_object_in_training(model, new_heads):
+    image, size = to_grey(new_heads[0].image), model.shape.size(new_heads[0].points)
+    large, small = (cv2.resize(image, None, fx=share, fy=share) for share in (1, 0.75))
+    pair = np.hstack([large, np.pad(small, ((0, len(large) - len(small)), (0, 0)), "edge")])
+    strict = replace(model, finder=replace(model.finder, least_size=0.98 * size, least_share=0.1))
+    assert len(strict.find(pair, rivals=True)) == 2

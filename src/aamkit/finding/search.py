@@ -55,6 +55,7 @@ class SearchSettings:
         further_score: After that, a place needs to score more, and at least this.
         sure: A fit this confident ends a search for one object.
         rival_score: A rival's place scores at least this share of what the first sure one's did.
+        rival_size: Rivals are looked for at the usual sizes, and down to this share of that one's.
         small_doubt: An image has far more small places than large ones, and more of them fool the verifier. So an
             object smaller than any in training needs further log odds: so many for each factor of e,
         most_doubt: up to this.
@@ -75,6 +76,7 @@ class SearchSettings:
     further_score: float = 0.4
     sure: float = 0.9
     rival_score: float = 0.65
+    rival_size: float = 0.7
     small_doubt: float = 4.0
     most_doubt: float = 2.0
     small_rank: float = 0.2
@@ -107,12 +109,15 @@ def search(finder: Finder, pyramid: Pyramid, size: tuple[int, int], fit_from: Fi
     peaks = finder.scan(pyramid, usual)
     heights = peaks[: SETTINGS.first_peaks, SCORE].real.tolist()
     hunt.look_at(peaks[: sum(each >= SETTINGS.first_share * heights[0] for each in heights)], SETTINGS.first_score)
-    if wanted == "rivals" or (wanted == "one" and not hunt.over):
-        hunt.look_at(hunt.open(peaks)[: SETTINGS.batch], finder.chance)
-    # An object that is smaller than usual may be found by luck, but its rivals show only at their own sizes.
-    if hunt.over and (wanted == "one" or all(_size(finder, fit) >= usual[-1] for fit, _ in hunt.found)):
+    if wanted != "all" and not hunt.over:
+        hunt.look_at(peaks[: SETTINGS.batch], finder.chance)
+    if wanted == "rivals" and hunt.over:
+        smallest = SETTINGS.rival_size * min(_size(finder, fit) for fit, _ in hunt.found)
+        peaks = _with_sizes(finder, pyramid, peaks, [size for size in smaller if size >= smallest])
+        hunt.look_at(hunt.open(peaks)[: SETTINGS.batch], 0.0)
+    if hunt.over:
         return hunt.results()
-    peaks, closed = best_first(np.concatenate([peaks, finder.scan(pyramid, smaller)])), 0
+    peaks, closed = _with_sizes(finder, pyramid, peaks, smaller), 0
     for batch in count(1):
         peaks, closed = hunt.open(peaks, closed), len(hunt.sure)
         more, peaks = hunt.look_at(peaks[: SETTINGS.batch], 0.0), peaks[SETTINGS.batch :]
@@ -120,6 +125,11 @@ def search(finder: Finder, pyramid: Pyramid, size: tuple[int, int], fit_from: Fi
         if (hunt.found and wanted != "all") or (not more and batch >= least):
             break
     return hunt.results()
+
+
+def _with_sizes(finder: Finder, pyramid: Pyramid, peaks: Array, sizes: list[float]) -> Array:
+    """Some peaks together with those at further sizes, best first."""
+    return best_first(np.concatenate([peaks, finder.scan(pyramid, sizes)])) if sizes else peaks
 
 
 @dataclass

@@ -29,15 +29,32 @@ def _vector(bits: int, count: int) -> Any:
     return ir.VectorType(ir.IntType(bits), count)
 
 
-def _paired(builder: Any, a: Any, b: Any) -> Any:
-    """The int32 sums of neighbouring products of two signed vectors."""
-    count, products = a.type.count // 2, []
-    for first in (0, 1):
-        picks = _vector(32, count)(list(range(first, 2 * count, 2)))
-        x, y = (builder.shuffle_vector(each, each, picks) for each in (a, b))
-        widen = builder.zext if a.type.element.width == 8 else builder.sext
-        products.append(builder.mul(widen(x, picks.type), builder.sext(y, picks.type)))
-    return builder.add(*products)
+def _picked(builder: Any, a: Any, b: Any, indices: range) -> Any:
+    return builder.shuffle_vector(a, b, _vector(32, len(indices))(list(indices)))
+
+
+def _vnni(builder: Any, sums: Any, a: Any, b: Any) -> Any:
+    return call(builder, "llvm.x86.avx512.vpdpbusd.512", INTS, sums, a, b)
+
+
+def _avx2(builder: Any, sums: Any, a: Any, b: Any) -> Any:
+    halves = []
+    for some in range(32), range(32, 64):
+        operands = (_picked(builder, each, each, some) for each in (a, b))
+        pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", _vector(16, 16), *operands)
+        halves.append(call(builder, "llvm.x86.avx2.pmadd.wd", _vector(32, 8), pairs, pairs.type([1] * 16)))
+    return builder.add(sums, _picked(builder, halves[0], halves[1], range(WIDTH)))
+
+
+def _plain(builder: Any, sums: Any, a: Any, b: Any) -> Any:
+    def halves(value: Any, bits: int) -> tuple[Any, Any]:
+        """The signed lower and upper halves of each piece of so many bits."""
+        pieces = builder.bitcast(value, _vector(bits, 32 * WIDTH // bits))
+        shift = pieces.type([bits // 2] * pieces.type.count)
+        return builder.ashr(builder.shl(pieces, shift), shift), builder.ashr(pieces, shift)
+
+    pairs = builder.add(*map(builder.mul, halves(a, 16), halves(b, 16)))
+    return builder.add(sums, builder.add(*halves(pairs, 32)))
 
 
 @intrinsic
@@ -53,14 +70,9 @@ def add_dots(typing: Any, sums: Any, words: Any, index: Any, weights: Any) -> An
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         a = builder.load(address(context, builder, signature.args[1:], values[1:]), align=1)
         a, b = (builder.bitcast(each, _vector(8, WORD * WIDTH)) for each in (a, repeat(builder, values[3])))
-        if "+avx512vnni" in context.codegen().magic_tuple()[2]:
-            return call(builder, "llvm.x86.avx512.vpdpbusd.512", INTS, values[0], a, b)
-        # Clamping changes nothing, but is the pattern by which LLVM knows the x86 instruction.
-        pairs = _paired(builder, a, b)
-        for name, limit in ("smax", -(2**15)), ("smin", 2**15 - 1):
-            pairs = call(builder, f"llvm.{name}.v32i32", pairs.type, pairs, pairs.type([limit] * 2 * WIDTH))
-        pairs = builder.trunc(pairs, _vector(16, 2 * WIDTH))
-        return builder.add(values[0], _paired(builder, pairs, pairs.type([1] * 2 * WIDTH)))
+        features = context.codegen().magic_tuple()[2].split(",")
+        emit = _vnni if "+avx512vnni" in features else _avx2 if "+avx2" in features else _plain
+        return emit(builder, values[0], a, b)
 
     return _sums(_sums, words, index, types.int32), generate
 
