@@ -47,8 +47,7 @@ def test_a_released_model_fits_where_it_did(name):
         assert np.array_equal(saved_again.fit(image, old["box"]).points, fit.points)
         points = np.array(old["points"])
         moved = np.linalg.norm(fit.points - points, axis=1).mean() / np.ptp(points, axis=0).max()
-        # A search may start the fit from a slightly different place.
-        assert moved < (0.01 if "yaw" in old or not old["box"] else 0.003)
+        assert moved < (0.01 if "yaw" in old else 0.003)
         assert fit.confidence == pytest.approx(old["confidence"], abs=0.05)
         assert fit.mirrored == old["flipped"]
         if "yaw" in old:

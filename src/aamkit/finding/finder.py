@@ -57,6 +57,7 @@ class Finder:
         least_size: Of the training objects, in pixels.
         least_share: Of the training objects, as a share of their image's longer side.
         chance: The score that the best place in an image of clutter mostly reaches.
+        usual_shrinkage: The sizes from this share of the least one up are searched first.
     """
 
     coarse: Window
@@ -69,6 +70,7 @@ class Finder:
     least_size: float
     least_share: float
     chance: float = 0.0
+    usual_shrinkage: float = 0.9
 
     def __post_init__(self) -> None:
         length = self.window.length + 1

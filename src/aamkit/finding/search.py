@@ -12,8 +12,8 @@ import numpy as np
 from aamkit.appearance.pyramid import Pyramid
 from aamkit.core.fit import Fit
 from aamkit.core.types import Array
-from aamkit.finding.finder import SIZE_STEP, Finder, Place, best_first, sizes_between
-from aamkit.kernels.finder import SCORE, outside, same
+from aamkit.finding.finder import Finder, Place, best_first, sizes_between
+from aamkit.kernels.finder import FACTOR, HAND, MIDDLE, outside, same
 from aamkit.shape.procrustes import bounding_box
 
 
@@ -44,10 +44,9 @@ class SearchSettings:
     """Which places are fitted, and which fits are kept.
 
     Attributes:
-        first_peaks: So many of a scan's best get a first try on their own,
-        first_share: if they reach this share of the highest.
-        first_score: In that try, a place is fitted only if it scores this.
-        batch: Peaks are then aligned this many at a time,
+        first_reach: The best peaks that lie within this share of the size of the highest get a first try on their own,
+        first_score: in which a place is fitted only if it scores this.
+        batch: Peaks are aligned this many at a time,
         least_batches: in at least so many batches, and then for as long as they hold objects.
         empty_batches: A search that has found nothing goes on for so many.
         patience: How many fits in a row may fail before the rest of a batch is given up.
@@ -65,8 +64,7 @@ class SearchSettings:
         overlap: Two fits are of one object if this share of the smaller one's hull lies inside the other's.
     """
 
-    first_peaks: int = 6
-    first_share: float = 0.75
+    first_reach: float = 0.2
     first_score: float = 0.75
     batch: int = 24
     least_batches: int = 2
@@ -107,8 +105,7 @@ def search(finder: Finder, pyramid: Pyramid, size: tuple[int, int], fit_from: Fi
     hunt = _Hunt(finder, pyramid, fit_from, wanted)
     # Small sizes take most of a scan's time, so the usual ones come first.
     peaks = finder.scan(pyramid, usual)
-    heights = peaks[: SETTINGS.first_peaks, SCORE].real.tolist()
-    hunt.look_at(peaks[: sum(each >= SETTINGS.first_share * heights[0] for each in heights)], SETTINGS.first_score)
+    hunt.look_at(_at_the_highest(peaks[: SETTINGS.batch]), SETTINGS.first_score)
     if wanted != "all" and not hunt.over:
         hunt.look_at(peaks[: SETTINGS.batch], finder.chance)
     if wanted == "rivals" and hunt.over:
@@ -127,6 +124,12 @@ def search(finder: Finder, pyramid: Pyramid, size: tuple[int, int], fit_from: Fi
     return hunt.results()
 
 
+def _at_the_highest(peaks: Array) -> Array:
+    """The peaks that are of the same thing as the first, at any size, angle and side."""
+    middles = peaks[:, MIDDLE].real * peaks[:, HAND].real + 1j * peaks[:, MIDDLE].imag
+    return peaks[abs(middles - middles[:1]) < SETTINGS.first_reach * abs(peaks[:1, FACTOR])]
+
+
 def _with_sizes(finder: Finder, pyramid: Pyramid, peaks: Array, sizes: list[float]) -> Array:
     """Some peaks together with those at further sizes, best first."""
     return best_first(np.concatenate([peaks, finder.scan(pyramid, sizes)])) if sizes else peaks
@@ -139,7 +142,8 @@ class _Hunt:
     Attributes:
         found: The fits that it has accepted, each with its hull.
         sure: The hulls of those that were sure.
-        tried: The places that it has fitted.
+        passed: The places from which a fit was accepted,
+        failed: and those from which one was not.
         bar: The score that a place needs by now.
     """
 
@@ -149,7 +153,8 @@ class _Hunt:
     wanted: Wanted
     found: list[tuple[Fit, Array]] = field(default_factory=list)
     sure: list[Array] = field(default_factory=list)
-    tried: list[Place] = field(default_factory=list)
+    passed: list[Place] = field(default_factory=list)
+    failed: list[Place] = field(default_factory=list)
     bar: float = 0.0
 
     @property
@@ -166,7 +171,7 @@ class _Hunt:
     def look_at(self, peaks: Array, least: float) -> bool:
         """Align some peaks, and fit the best of those that then score `least`. Gives whether that found an object."""
         finder, before, failures = self.finder, len(self.found), 0
-        places = finder.candidates(self.pyramid, peaks, max(least, self.bar))
+        places = [place for place in finder.candidates(self.pyramid, peaks, self.bar) if place.score > least]
         places.sort(key=lambda place: SETTINGS.small_rank * _doubt(finder, abs(place.factor)) - place.score)
         for place in filter(self._is_worth_a_fit, places):
             failures = 0 if self._fit(place) else failures + 1
@@ -183,18 +188,19 @@ class _Hunt:
         return (
             place.score > self.bar
             and all(cv2.pointPolygonTest(hull, middle, False) < 0 for hull in self.sure)
-            and not any(same(*place[1:3], *old[1:3]) for old in self.tried if old.mirrored == place.mirrored)
+            and place not in self.failed
+            and not any(same(*place[1:3], *old[1:3]) for old in self.passed if old.mirrored == place.mirrored)
         )
 
     def _fit(self, place: Place) -> bool:
         """Fit at a place, and say whether that is an object."""
         finder, fit = self.finder, self.fit_from(self.finder.start(place), place.mirrored)
-        self.tried.append(place)
         accepted = fit.found and fit.confidence > _needed(finder, place, fit)
+        (self.passed if accepted else self.failed).append(place)
         if accepted:
             self._add(fit)
             self.bar = max(self.bar, finder.chance, SETTINGS.further_score)
-        if sum(old.score < finder.chance for old in self.tried) >= SETTINGS.long_shots:
+        if sum(old.score < finder.chance for old in self.failed) >= SETTINGS.long_shots:
             self.bar = max(self.bar, finder.chance)
         if self.over:
             self.bar = max(self.bar, SETTINGS.rival_score * place.score)
@@ -216,15 +222,13 @@ def finest_step(finder: Finder, size: tuple[int, int]) -> float:
 
 
 def sizes_for(finder: Finder, width: int, height: int) -> tuple[list[float], list[float]]:
-    """The sizes at which to look for the object in an image: those from the smallest in training up, and the rest."""
+    """The sizes at which to look for the object in an image: the usual ones, and the smaller ones."""
     side = max(height, width)
     by_pixels = max(RANGE.shrinkage * finder.least_size, RANGE.least_share * side)
     least = min(RANGE.usual_share * side, RANGE.shrinkage * finder.least_share * side, by_pixels)
     least = max(least, min(RANGE.smallest, 0.8 * finder.least_size))
-    usual = max(finder.least_size, finder.least_share * side)
-    least = usual * SIZE_STEP ** round(math.log(least / usual, SIZE_STEP))
     sizes = sizes_between(least, min(RANGE.largest_share * side, RANGE.largest_across * min(height, width)))
-    count = sum(size > 0.99 * usual for size in sizes)
+    count = sum(size >= finder.usual_shrinkage * max(finder.least_size, finder.least_share * side) for size in sizes)
     return sizes[:count], sizes[count:]
 
 

@@ -119,11 +119,13 @@ class Window:
 
     def bank(self, weights: Array, bias: float, turns: Array, hands: Sequence[int]) -> Bank:
         """A filter at each of these turns on each side, in bytes. Neighbouring turns cover about the same cells."""
-        groups = [np.resize(some, GROUP) for some in np.array_split(turns, math.ceil(len(turns) / GROUP))]
-        orientations = [[(turn, hand) for turn in group] for hand in hands for group in groups]
+        groups = np.array_split(turns, math.ceil(len(turns) / GROUP))
+        orientations = [
+            [(turn, hand) for turn in some] + [(some[0], 0)] * (GROUP - len(some)) for hand in hands for some in groups
+        ]
         taps, words, scales = [], [], []
         for group in orientations:
-            filters = np.array([self.turned(weights, *orientation) for orientation in group])
+            filters = np.array([self.turned(weights * abs(hand), turn, hand or group[0][1]) for turn, hand in group])
             unit = abs(filters).max() / np.iinfo(np.int8).max + 1e-12
             packed = _packed(np.rint(filters / unit).astype(np.int8))
             taps.append(np.argwhere(packed.any(-1)))

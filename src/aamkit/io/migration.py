@@ -120,6 +120,11 @@ def _classic(old: Entries) -> None:
     old["search"] = "search settings", {"stiffness": old.pop("stiffness"), "trial_levels": 2, "penalty": 0.0}
 
 
+def _finder(old: Entries) -> None:
+    """A search began with more sizes. They decide where a fit starts, and so where a classic fitter ends."""
+    old["usual_shrinkage"] = 0.7
+
+
 CHANGES: dict[str, Callable[[Entries], None]] = {
     "AamFitter": _classic,
     "AsmFitter": _classic,
@@ -127,6 +132,7 @@ CHANGES: dict[str, Callable[[Entries], None]] = {
     "Coarse": _coarse,
     "Experts": _experts,
     "Features": _features,
+    "Finder": _finder,
     "FtsmFitter": _classic,
     "Profiles": _profiles,
     "RegressionFitter": _classic,

@@ -11,7 +11,7 @@ from aamkit.core.types import Array
 from aamkit.kernels.cells import MOST_VALUE, RIM, SLACK, describe
 from aamkit.kernels.dots import MOST_BYTE, add_dots, as_lanes, no_sums, store_words
 from aamkit.kernels.pyramid import COLUMNS, GAIN_X, GAIN_Y, ROWS, SHIFT_X, SHIFT_Y
-from aamkit.kernels.simd import WIDTH, Lanes, kernel, load, maximum, splat, store, total
+from aamkit.kernels.simd import WIDTH, Lanes, kernel, load, maximum, splat, store, total, where_positive
 
 SCORE, MIDDLE, FACTOR, HAND = range(4)
 # Places nearer than this share of their size, in position, size and angle together, are the same.
@@ -26,7 +26,8 @@ GROUP = 3
 
 Bank: TypeAlias = tuple[Array, Array, Array, Array, Array]
 """G groups of filters: (G + 1,) where each group's taps begin; (T, 3) each tap's plane, row and column; (T, GROUP) its
-words of weights; float32 (G, GROUP, 2) the gain and bias of each filter's sum; and (G, GROUP, 2) its turn and hand."""
+words of weights; float32 (G, GROUP, 2) the gain and bias of each filter's sum; and (G, GROUP, 2) its turn and hand.
+A filter that only fills up its group has a hand of 0."""
 Layout: TypeAlias = tuple[complex, int, int, int, int]
 """A window's grid: its first cell from the middle, rows, columns, samples across a cell and cells across the object."""
 
@@ -38,7 +39,7 @@ def _byte(grid: Array, plane: int, k: int, i: int) -> Lanes:
 
 @kernel
 def _slide(words: Array, offsets: Array, weights: Array, scales: Array, count: int, scores: Array) -> None:
-    """Write a group's first `count` scores to the first GROUP rows of `scores`, and their maximum to the next."""
+    """Write the first `count` scores of each of a group's filters to a row of `scores`."""
     for i in range(0, count, 2 * WIDTH):
         s0 = s1 = s2 = t0 = t1 = t2 = no_sums()
         for t in range(len(offsets)):
@@ -46,32 +47,29 @@ def _slide(words: Array, offsets: Array, weights: Array, scales: Array, count: i
             s0, s1, s2 = add_dots(s0, words, at, a), add_dots(s1, words, at, b), add_dots(s2, words, at, c)
             at += WIDTH
             t0, t1, t2 = add_dots(t0, words, at, a), add_dots(t1, words, at, b), add_dots(t2, words, at, c)
-        for half in range(2):
-            sums, best = (t0, t1, t2) if half else (s0, s1, s2), splat(-np.inf)
-            for k in range(GROUP):
-                value = as_lanes(sums[k]) * scales[k, 0] + scales[k, 1]
-                store(scores, (k, i + half * WIDTH), value)
-                best = maximum(value, best)
-            store(scores, (GROUP, i + half * WIDTH), best)
+        for k in range(GROUP):
+            store(scores, (k, i), as_lanes((s0, s1, s2)[k]) * scales[k, 0] + scales[k, 1])
+            store(scores, (k, i + WIDTH), as_lanes((t0, t1, t2)[k]) * scales[k, 0] + scales[k, 1])
 
 
 @kernel
 def _peaks(scores: Array, stride: int, rows: int, columns: int, least: float, found: Array) -> int:
-    """Write each local maximum above `least` as its score, its place between cells and its filter. Give how many."""
-    best, used = scores[GROUP], 0
+    """Write the score and the place, between cells, of each local maximum above `least`. Give how many there are."""
+    used = 0
     for row in range(1, rows - 1):
         end = row * stride + columns - 1
         for first in range(row * stride + 1, end, WIDTH):
-            if total(maximum(load(best, first) - least, 0)) == 0:
+            around = maximum(load(scores, first - 1), load(scores, first + 1))
+            around = maximum(around, maximum(load(scores, first - stride), load(scores, first + stride)))
+            if total(where_positive(load(scores, first) - maximum(around, least) + 1e-6, 1)) == 0:
                 continue
             for i in range(first, min(first + WIDTH, end)):
-                score, left, right = best[np.uintp(i)], best[np.uintp(i - 1)], best[np.uintp(i + 1)]
-                up, down = best[np.uintp(i - stride)], best[np.uintp(i + stride)]
+                score, left, right = scores[np.uintp(i)], scores[np.uintp(i - 1)], scores[np.uintp(i + 1)]
+                up, down = scores[np.uintp(i - stride)], scores[np.uintp(i + stride)]
                 if (score > least) & (score > left) & (score > up) & (score >= right) & (score >= down):
                     x = i - row * stride + (right - left) / (2 * ((score - left) + (score - right)))
                     y = row + (down - up) / (2 * ((score - up) + (score - down)))
                     found[used, SCORE], found[used, MIDDLE] = score, complex(x, y)
-                    found[used, FACTOR] = 0 if scores[0, i] == score else 1 if scores[1, i] == score else 2
                     used += 1
     return used
 
@@ -80,7 +78,7 @@ def _peaks(scores: Array, stride: int, rows: int, columns: int, least: float, fo
 def scan(
     pixels: Array, levels: Array, sizes: Array, across: int, side: int, reach: int, bank: Bank, least: float
 ) -> Array:
-    """The places in a pyramid at which a group of filters has a local maximum above `least`, for objects of some sizes.
+    """The places in a pyramid at which a filter has a local maximum above `least`, for objects of some sizes.
 
     The object is `across` cells of `side` samples, and the filters reach so many cells from its middle.
     """
@@ -90,7 +88,7 @@ def scan(
     centre = complex(x / level[GAIN_X], y / level[GAIN_Y])
     width, height = across * level[COLUMNS] / abs(level[GAIN_X]), across * level[ROWS] / abs(level[GAIN_Y])
     for size in sizes:
-        room += (int(width / size) + 2) * (int(height / size) + 2) // 2 * len(orientations)
+        room += (int(width / size) + 2) * (int(height / size) + 2) // 2 * GROUP * len(orientations)
     found, used, offsets = np.empty((room, 4), np.complex128), 0, np.empty(len(taps), np.int64)
     for size in sizes:
         rows, columns, step = int(height / size) + 2 * margin + 3, int(width / size) + 2 * margin + 3, size / across
@@ -108,11 +106,12 @@ def scan(
             first, last = starts[g], starts[g + 1]
             # The grid has been read, so it takes the scores.
             _slide(words, offsets[first:last], weights[first:last], scales[g], (rows - 1) * columns + inner, grid)
-            for _ in range(_peaks(grid, columns, rows, inner, least, found[used:])):
-                k, at = int(found[used, FACTOR].real), corner + step * (found[used, MIDDLE] + margin * (1 + 1j))
-                found[used, FACTOR], found[used, HAND] = size * orientations[g, k, 0], orientations[g, k, 1]
-                found[used, MIDDLE] = complex(at.real * orientations[g, k, 1].real, at.imag)
-                used += 1
+            for k in range(GROUP):
+                turn, hand = orientations[g, k, 0], orientations[g, k, 1].real
+                for _ in range(_peaks(grid[k], columns, rows, inner, least, found[used:]) if hand else 0):
+                    at = corner + step * (found[used, MIDDLE] + margin * (1 + 1j))
+                    found[used, MIDDLE], found[used, FACTOR] = complex(at.real * hand, at.imag), size * turn
+                    found[used, HAND], used = hand, used + 1
     return found[:used]
 
 
