@@ -1,5 +1,6 @@
 """The finder: where in an image the object may be, at what size and angle, and which way round."""
 
+import cmath
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -82,10 +83,9 @@ class Finder:
     @cached_property
     def turns(self) -> Array:
         """The angles that are searched, as complex numbers of length 1."""
-        if self.rotation > 180 - ANGLE_STEP:
-            return np.exp(1j * np.radians(np.arange(0, 360, ANGLE_STEP)))
         steps = max(math.ceil(self.rotation / ANGLE_STEP - 0.6), 0)
-        return np.exp(1j * np.radians(np.arange(-steps, steps + 1) * ANGLE_STEP))
+        some = range(round(360 / ANGLE_STEP)) if self.rotation > 180 - ANGLE_STEP else range(-steps, steps + 1)
+        return np.array([cmath.rect(1, math.radians(k * ANGLE_STEP)) for k in some])
 
     @property
     def hands(self) -> tuple[int, ...]:

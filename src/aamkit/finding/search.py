@@ -127,7 +127,7 @@ def search(finder: Finder, pyramid: Pyramid, size: tuple[int, int], fit_from: Fi
 def _at_the_highest(peaks: Array) -> Array:
     """The peaks that are of the same thing as the first, at any size, angle and side."""
     middles = peaks[:, MIDDLE].real * peaks[:, HAND].real + 1j * peaks[:, MIDDLE].imag
-    return peaks[abs(middles - middles[:1]) < SETTINGS.first_reach * abs(peaks[:1, FACTOR])]
+    return peaks.compress(abs(middles - middles[:1]) < SETTINGS.first_reach * abs(peaks[:1, FACTOR]), 0)
 
 
 def _with_sizes(finder: Finder, pyramid: Pyramid, peaks: Array, sizes: list[float]) -> Array:
@@ -252,7 +252,7 @@ def _size(finder: Finder, fit: Fit) -> float:
 def _hull(points: Array) -> Array:
     """The (H, 2) convex hull, widened so that points in a line have an area too."""
     margin = 0.05 * max(bounding_box(points)[2:]) * _AROUND
-    return cv2.convexHull((points[:, None] + margin).reshape(-1, 2).astype(np.float32)).reshape(-1, 2)
+    return np.reshape(cv2.convexHull((points[:, None] + margin).reshape(-1, 2).astype(np.float32)), (-1, 2))
 
 
 def _overlap(a: Array, b: Array) -> bool:

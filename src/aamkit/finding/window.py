@@ -72,7 +72,7 @@ class Window:
         """Where its values lie in that grid."""
         corner, rows, columns, _, _ = self.layout
         inside = ((self.cells - corner).imag * columns + (self.cells - corner).real).astype(int)
-        return (np.arange(CHANNELS)[:, None] * (rows * columns + SLACK) + inside).ravel()
+        return np.ravel(np.arange(CHANNELS)[:, None] * (rows * columns + SLACK) + inside)
 
     @property
     def length(self) -> int:
