@@ -51,7 +51,7 @@ class SearchSettings:
         empty_batches: A search that has found nothing goes on for so many.
         patience: How many fits in a row may fail before the rest of a batch is given up.
         long_shots: Until something is found, a search fits so many places that score no more than clutter does.
-        further_score: After that, a place needs to score more, and at least this.
+        further_score: After that, a place needs to score more, and at least this share of the object's score or of 1.
         sure: A fit this confident ends a search for one object.
         rival_score: A rival's place scores at least this share of what the first sure one's did.
         rival_size: Rivals are looked for at the usual sizes, and down to this share of that one's.
@@ -71,7 +71,7 @@ class SearchSettings:
     empty_batches: int = 3
     patience: int = 4
     long_shots: int = 2
-    further_score: float = 0.4
+    further_score: float = 0.5
     sure: float = 0.9
     rival_score: float = 0.65
     rival_size: float = 0.7
@@ -199,7 +199,7 @@ class _Hunt:
         (self.passed if accepted else self.failed).append(place)
         if accepted:
             self._add(fit)
-            self.bar = max(self.bar, finder.chance, SETTINGS.further_score)
+            self.bar = max(self.bar, finder.chance, SETTINGS.further_score * min(place.score, 1))
         if sum(old.score < finder.chance for old in self.failed) >= SETTINGS.long_shots:
             self.bar = max(self.bar, finder.chance)
         if self.over:
