@@ -3,8 +3,9 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import cv2
 import numpy as np
@@ -109,7 +110,7 @@ def search(finder: Finder, pyramid: Pyramid, size: tuple[int, int], fit_from: Fi
     if wanted != "all" and not hunt.over:
         hunt.look_at(peaks[: SETTINGS.batch], finder.chance)
     if wanted == "rivals" and hunt.over:
-        smallest = SETTINGS.rival_size * min(_size(finder, fit) for fit, _ in hunt.found)
+        smallest = SETTINGS.rival_size * min(_size(finder, fit) for fit in hunt.results())
         peaks = _with_sizes(finder, pyramid, peaks, [size for size in smaller if size >= smallest])
         hunt.look_at(hunt.open(peaks)[: SETTINGS.batch], 0.0)
     if hunt.over:
@@ -135,13 +136,30 @@ def _with_sizes(finder: Finder, pyramid: Pyramid, peaks: Array, sizes: list[floa
     return best_first(np.concatenate([peaks, finder.scan(pyramid, sizes)])) if sizes else peaks
 
 
+@dataclass(eq=False)
+class _Found:
+    """An accepted fit."""
+
+    fit: Fit
+
+    @cached_property
+    def hull(self) -> Array:
+        """The (H, 2) convex hull, widened so that points in a line have an area too."""
+        points = self.fit.points[:, None] + 0.05 * max(bounding_box(self.fit.points)[2:]) * _AROUND
+        return np.reshape(cv2.convexHull(points.reshape(-1, 2).astype(np.float32)), (-1, 2))
+
+    def overlaps(self, other: Self) -> bool:
+        least = SETTINGS.overlap * min(cv2.contourArea(self.hull), cv2.contourArea(other.hull))
+        return bool(cv2.intersectConvexConvex(self.hull, other.hull)[0] >= least)
+
+
 @dataclass
 class _Hunt:
     """The search of one image.
 
     Attributes:
-        found: The fits that it has accepted, each with its hull.
-        sure: The hulls of those that were sure.
+        found: The fits that it has accepted.
+        sure: Those that were sure, in the order of their finding.
         passed: The places from which a fit was accepted,
         failed: and those from which one was not.
         bar: The score that a place needs by now.
@@ -151,8 +169,8 @@ class _Hunt:
     pyramid: Pyramid
     fit_from: FitFrom
     wanted: Wanted
-    found: list[tuple[Fit, Array]] = field(default_factory=list)
-    sure: list[Array] = field(default_factory=list)
+    found: list[_Found] = field(default_factory=list)
+    sure: list[_Found] = field(default_factory=list)
     passed: list[Place] = field(default_factory=list)
     failed: list[Place] = field(default_factory=list)
     bar: float = 0.0
@@ -164,8 +182,8 @@ class _Hunt:
 
     def open(self, peaks: Array, first: int = 0) -> Array:
         """The peaks that lie outside the sure fits, from the `first` of those on."""
-        for hull in self.sure[first:]:
-            peaks = peaks[outside(hull, peaks)]
+        for each in self.sure[first:]:
+            peaks = peaks[outside(each.hull, peaks)]
         return peaks
 
     def look_at(self, peaks: Array, least: float) -> bool:
@@ -181,13 +199,13 @@ class _Hunt:
 
     def results(self) -> list[Fit]:
         """The accepted fits, the most confident first."""
-        return sorted((fit for fit, _ in self.found), key=lambda fit: -fit.confidence)
+        return sorted((each.fit for each in self.found), key=lambda fit: -fit.confidence)
 
     def _is_worth_a_fit(self, place: Place) -> bool:
         middle = -place.middle.real if place.mirrored else place.middle.real, place.middle.imag
         return (
             place.score > self.bar
-            and all(cv2.pointPolygonTest(hull, middle, False) < 0 for hull in self.sure)
+            and all(cv2.pointPolygonTest(each.hull, middle, False) < 0 for each in self.sure)
             and place not in self.failed
             and not any(same(*place[1:3], *old[1:3]) for old in self.passed if old.mirrored == place.mirrored)
         )
@@ -208,11 +226,11 @@ class _Hunt:
 
     def _add(self, fit: Fit) -> None:
         """Keep a fit in place of those that it overlaps, unless one of them is more confident."""
-        hull = _hull(fit.points)
-        rivals = [other for other, its_hull in self.found if _overlap(hull, its_hull)]
-        if all(fit.confidence > other.confidence for other in rivals):
-            self.found = [entry for entry in self.found if entry[0] not in rivals] + [(fit, hull)]
-            self.sure += [hull] * (fit.confidence >= SETTINGS.sure)
+        new = _Found(fit)
+        rivals = list(filter(new.overlaps, self.found))
+        if all(fit.confidence > other.fit.confidence for other in rivals):
+            self.found = [each for each in self.found if each not in rivals] + [new]
+            self.sure += [new] * (fit.confidence >= SETTINGS.sure)
 
 
 def finest_step(finder: Finder, size: tuple[int, int]) -> float:
@@ -247,14 +265,3 @@ def _needed(finder: Finder, place: Place, fit: Fit) -> float:
 
 def _size(finder: Finder, fit: Fit) -> float:
     return math.sqrt(fit.points.var(0).sum() / finder.window.outline.var(0).sum())
-
-
-def _hull(points: Array) -> Array:
-    """The (H, 2) convex hull, widened so that points in a line have an area too."""
-    margin = 0.05 * max(bounding_box(points)[2:]) * _AROUND
-    return np.reshape(cv2.convexHull((points[:, None] + margin).reshape(-1, 2).astype(np.float32)), (-1, 2))
-
-
-def _overlap(a: Array, b: Array) -> bool:
-    least = SETTINGS.overlap * min(cv2.contourArea(a), cv2.contourArea(b))
-    return bool(cv2.intersectConvexConvex(a, b)[0] >= least)

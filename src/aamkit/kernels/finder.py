@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from aamkit.core.types import Array
-from aamkit.kernels.cells import MOST_VALUE, RIM, SLACK, describe
+from aamkit.kernels.cells import CHANNELS, MOST_VALUE, RIM, SLACK, describe
 from aamkit.kernels.dots import MOST_BYTE, add_dots, as_lanes, no_sums, store_words
 from aamkit.kernels.pyramid import COLUMNS, GAIN_X, GAIN_Y, ROWS, SHIFT_X, SHIFT_Y
 from aamkit.kernels.simd import WIDTH, Lanes, kernel, load, maximum, splat, store, total, where_positive
@@ -23,6 +23,8 @@ GAIN = (MOST_BYTE - ZERO) / MOST_VALUE
 PACKING = np.array([[(k, 0) for k in (1, 2, 3, 4)], [(k, 0) for k in (5, 6, 7, 8)], [(0, k) for k in range(4)]])
 # So many filters are slid together, and share their reads.
 GROUP = 3
+# An image repeats its edge, and so do its cells from this many beyond it on.
+FRINGE = 2
 
 Bank: TypeAlias = tuple[Array, Array, Array, Array, Array]
 """G groups of filters: (G + 1,) where each group's taps begin; (T, 3) each tap's plane, row and column; (T, GROUP) its
@@ -33,8 +35,33 @@ Layout: TypeAlias = tuple[complex, int, int, int, int]
 
 
 @kernel
-def _byte(grid: Array, plane: int, k: int, i: int) -> Lanes:
-    return load(grid, (PACKING[plane, k, 0], i + PACKING[plane, k, 1])) * GAIN + (ZERO + 0.5)
+def _byte(lines: Array, plane: int, k: int, i: int) -> Lanes:
+    return load(lines, (PACKING[plane, k, 0], i + PACKING[plane, k, 1]))
+
+
+@kernel
+def _words(
+    pixels: Array, levels: Array, corner: complex, step: float, rows: int, columns: int, side: int, outer: int
+) -> Array:
+    """The flat planes of words for an upright grid, in which so many outer cells repeat those within."""
+    height, width, plane = rows - 2 * outer, columns - 2 * outer, rows * columns + SLACK
+    grid = describe(pixels, levels, corner + step * outer * (1 + 1j), complex(step, 0), 1.0, height, width, side)
+    words, lines = np.empty(len(PACKING) * plane, np.int32), np.empty((CHANNELS, columns + SLACK), np.float32)
+    for row in range(rows):
+        source = row - outer
+        for k in range(CHANNELS if row == 0 or RIM < source < height - RIM else 0):
+            first = max(source, RIM) * width + RIM
+            for c in range(0, outer + RIM, WIDTH):
+                store(lines, (k, c), splat(grid[k, first] * GAIN + (ZERO + 0.5)))
+            for c in range(0, width - 2 * RIM, WIDTH):
+                store(lines, (k, outer + RIM + c), load(grid, (k, first + c)) * GAIN + (ZERO + 0.5))
+            for c in range(columns - outer - RIM, columns + 2 * WIDTH, WIDTH):
+                store(lines, (k, c), splat(grid[k, first + width - 2 * RIM - 1] * GAIN + (ZERO + 0.5)))
+        for p in range(len(PACKING)):
+            for c in range(0, columns, WIDTH):
+                a, b, d, e = _byte(lines, p, 0, c), _byte(lines, p, 1, c), _byte(lines, p, 2, c), _byte(lines, p, 3, c)
+                store_words(words, p * plane + row * columns + c, a, b, d, e)
+    return words
 
 
 @kernel
@@ -93,22 +120,17 @@ def scan(
     for size in sizes:
         rows, columns, step = int(height / size) + 2 * margin + 3, int(width / size) + 2 * margin + 3, size / across
         corner, plane = centre - complex(step * (columns - 1) / 2, step * (rows - 1) / 2), rows * columns + SLACK
-        grid = describe(pixels, levels, corner, complex(step, 0), 1.0, rows, columns, side)
-        words = np.empty(len(PACKING) * plane, np.int32)
-        for p in range(len(PACKING)):
-            for i in range(0, plane - 2 * WIDTH, WIDTH):
-                a, b, c, d = _byte(grid, p, 0, i), _byte(grid, p, 1, i), _byte(grid, p, 2, i), _byte(grid, p, 3, i)
-                store_words(words, p * plane + i, a, b, c, d)
+        words = _words(pixels, levels, corner, step, rows, columns, side, max(reach - FRINGE, 0))
+        scores = np.empty((GROUP, plane), np.float32)
         for t in range(len(taps)):
             offsets[t] = taps[t, 0] * plane + (taps[t, 1] + RIM) * columns + taps[t, 2] + RIM
         rows, inner = rows - 2 * margin, columns - 2 * margin
         for g in range(len(orientations)):
             first, last = starts[g], starts[g + 1]
-            # The grid has been read, so it takes the scores.
-            _slide(words, offsets[first:last], weights[first:last], scales[g], (rows - 1) * columns + inner, grid)
+            _slide(words, offsets[first:last], weights[first:last], scales[g], (rows - 1) * columns + inner, scores)
             for k in range(GROUP):
                 turn, hand = orientations[g, k, 0], orientations[g, k, 1].real
-                for _ in range(_peaks(grid[k], columns, rows, inner, least, found[used:]) if hand else 0):
+                for _ in range(_peaks(scores[k], columns, rows, inner, least, found[used:]) if hand else 0):
                     at = corner + step * (found[used, MIDDLE] + margin * (1 + 1j))
                     found[used, MIDDLE], found[used, FACTOR] = complex(at.real * hand, at.imag), size * turn
                     found[used, HAND], used = hand, used + 1
