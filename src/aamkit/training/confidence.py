@@ -27,6 +27,8 @@ class ConfidenceSettings:
             be while
         clutter_share: this share of the fits on clutter
         clutter_odds: stay under these log odds. So a plain blob is doubted more than a face.
+        spare: Where clutter stays far under them even so, this share of the room is added,
+        most_spare: up to these log odds. It is for poses that no label shows, which fit worse than held-out ones.
         most_usual: The most fits from loose boxes that are learned from.
         measure_pixels: The size of the patch on which the feature-texture measure is taken,
         measure_modes: its modes,
@@ -41,6 +43,8 @@ class ConfidenceSettings:
     prior_range: tuple[float, float] = (-0.7, 1.25)
     clutter_share: float = 0.9
     clutter_odds: float = -1.0
+    spare: float = 0.4
+    most_spare: float = 1.0
     most_usual: int = 160
     measure_pixels: int = 640
     measure_modes: int = 2
@@ -68,7 +72,8 @@ def learn_confidence(trials: Trials) -> Verifier:
     glance, closer = (_separate(part[good], part[bad]) for part in (signs[:, : len(Signs._fields)], signs))
     fooled = [closer.odds(row) for row in signs[np.isinf(errors)]] or [-math.inf]
     highest = np.quantile(fooled, SETTINGS.clutter_share, method="nearest")
-    prior = float(np.clip(SETTINGS.clutter_odds - highest, *SETTINGS.prior_range))
+    prior = float(np.clip(room := SETTINGS.clutter_odds - highest, *SETTINGS.prior_range))
+    prior += float(np.clip(SETTINGS.spare * (room - prior), 0, SETTINGS.most_spare))
     glance, closer = (replace(each, even=each.even + prior) for each in (glance, closer))
     return replace(_measuring(cautious, trials.once), glance=glance, closer=closer)
 
