@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -29,6 +30,8 @@ DOUBTS = {
 UNSUPPORTED = list(DOUBTS).index("unsupported")
 # A point is right within this distance of where a labeller would put it.
 RIGHT = 0.05
+# Points about this near to each other go wrong together.
+NEIGHBOURHOOD = 0.06
 # The step of the descriptor that tells whether a point is there.
 PRESENCE_STEP = 1 / 60
 
@@ -107,7 +110,7 @@ class Likelihood:
     """The chance that a point is there, times the chance that it is then right.
 
     Attributes:
-        even: The log odds that a point is right if its radius is RIGHT,
+        even: The log odds that a point is right if its radius and its neighbours' are RIGHT,
         slope: and what they lose when the radius grows by a factor of e.
         presence: None if the labels have every point.
     """
@@ -119,7 +122,14 @@ class Likelihood:
     def of(self, radius: Array, doubts: Array, shape: ShapeModel, pyramid: Pyramid, points: Array) -> Array:
         """(L,) for one fit."""
         there = self.presence.odds(radius, doubts, shape, pyramid, points) if self.presence else radius[:0]
-        return kernels.chances(radius, self.even + self.slope * math.log(RIGHT), self.slope, there)
+        return kernels.chances(radius, _blend(shape), self.even + self.slope * math.log(RIGHT), self.slope, there)
+
+
+@lru_cache(16)
+def _blend(shape: ShapeModel) -> Array:
+    """(L, L) in each column, how much every landmark's radius says of whether that one is right."""
+    near = np.exp(-0.5 * np.square(shape.mean[:, None] - shape.mean).sum(2) / NEIGHBOURHOOD**2)
+    return np.asarray((np.eye(len(near)) + near / near.sum(0)) / 2)
 
 
 def likelihood_from(radius: Array) -> Array:

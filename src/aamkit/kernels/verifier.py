@@ -112,11 +112,15 @@ def radii(doubts: Array, powers: Array, usual: Array, gains: Array, scale: float
 
 
 @kernel
-def chances(radius: Array, even: float, slope: float, there: Array) -> Array:
-    """The logistic function of `even - slope * log(radius)`, times that of `there` unless it is empty."""
-    out = np.empty(len(radius))
+def chances(radius: Array, blend: Array, even: float, slope: float, there: Array) -> Array:
+    """The logistic function of `even - slope * log(radius) @ blend`, times that of `there` unless it is empty."""
+    out = np.zeros(min(len(radius), len(blend)))
+    for j in range(len(out)):
+        own = np.log(radius[j])
+        for i in range(len(out)):
+            out[i] += own * blend[j, i]
     for i in range(len(out)):
-        out[i] = 1 / (1 + np.exp(min(slope * np.log(radius[i]) - even, 50.0)))
+        out[i] = 1 / (1 + np.exp(min(slope * out[i] - even, 50.0)))
         if i < len(there):
             out[i] /= 1 + np.exp(min(-there[i], 50.0))
     return out
