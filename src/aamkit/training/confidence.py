@@ -28,7 +28,8 @@ class ConfidenceSettings:
         clutter_share: this share of the fits on clutter
         clutter_odds: stay under these log odds. So a plain blob is doubted more than a face.
         spare: Where clutter stays far under them even so, this share of the room is added,
-        most_spare: up to these log odds. It is for poses that no label shows, which fit worse than held-out ones.
+        most_spare: up to these log odds if half the examples are near-duplicates, and less if fewer are. New poses
+            then fit far worse than held-out ones.
         most_usual: The most fits from loose boxes that are learned from.
         measure_pixels: The size of the patch on which the feature-texture measure is taken,
         measure_modes: its modes,
@@ -54,8 +55,11 @@ class ConfidenceSettings:
 SETTINGS = ConfidenceSettings()
 
 
-def learn_confidence(trials: Trials) -> Verifier:
-    """A verifier with the drafts' finder and cautious radii. It stays uncalibrated if few of their fits are good."""
+def learn_confidence(trials: Trials, alike: float) -> Verifier:
+    """A verifier with the drafts' finder and cautious radii. It stays uncalibrated if few of their fits are good.
+
+    `alike` is the share of the examples that have a near-duplicate.
+    """
     usual = trials.usual[: SETTINGS.most_usual]
     every, cautious = usual + trials.hard + trials.wrong, Verifier.cautious(usual[0].model.finder)
     errors = np.array([np.nanmean(trial.gaps) for trial in every])
@@ -73,7 +77,7 @@ def learn_confidence(trials: Trials) -> Verifier:
     fooled = [closer.odds(row) for row in signs[np.isinf(errors)]] or [-math.inf]
     highest = np.quantile(fooled, SETTINGS.clutter_share, method="nearest")
     prior = float(np.clip(room := SETTINGS.clutter_odds - highest, *SETTINGS.prior_range))
-    prior += float(np.clip(SETTINGS.spare * (room - prior), 0, SETTINGS.most_spare))
+    prior += float(np.clip(SETTINGS.spare * (room - prior), 0, SETTINGS.most_spare * min(2 * alike, 1)))
     glance, closer = (replace(each, even=each.even + prior) for each in (glance, closer))
     return replace(_measuring(cautious, trials.once), glance=glance, closer=closer)
 

@@ -210,7 +210,8 @@ class _Trainer:
         trials = run_trials(folds, self.recipe.seed)
         radii = learn_radii(trials)
         likelihood = learn_likelihood(trials, radii)
-        return trials, replace(learn_confidence(trials), radii=radii, likelihood=likelihood)
+        alike = float((np.bincount(self.data.duplicates)[self.data.duplicates] > 1).mean())
+        return trials, replace(learn_confidence(trials, alike), radii=radii, likelihood=likelihood)
 
     def summary(self, summary: Summary, trials: list[Trial], verifier: Verifier) -> Summary:
         """A summary with the error of these held-out fits, and with the labels that they speak against."""
