@@ -34,7 +34,8 @@ def _picked(builder: Any, a: Any, b: Any, indices: range) -> Any:
 
 
 def _vnni(builder: Any, sums: Any, a: Any, b: Any) -> Any:
-    return call(builder, "llvm.x86.avx512.vpdpbusd.512", INTS, sums, a, b)
+    # LLVM before 22 takes the bytes only as words, and later ones still do.
+    return call(builder, "llvm.x86.avx512.vpdpbusd.512", INTS, sums, builder.bitcast(a, INTS), builder.bitcast(b, INTS))
 
 
 def _avx2(builder: Any, sums: Any, a: Any, b: Any) -> Any:
