@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -146,3 +148,8 @@ def test_real_wings_are_fitted_to_about_two_pixels(shared):
     model = aamkit.train(train)
     gaps = np.linalg.norm([model.fit(label.image, label.box).points for label in test] - test.points, axis=2)
     assert gaps.mean() < 2.05 and model.summary.error == pytest.approx(gaps.mean(), rel=0.15)
+
+
+def test_the_blas_that_training_uses_is_loaded_before_its_threads_are_limited():
+    code = "import sys, aamkit; aamkit.train; print('scipy.linalg' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "True"

@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
+import scipy.linalg  # noqa: F401 - Its BLAS must be loaded before the threads are limited.
 from threadpoolctl import threadpool_limits
 
 from aamkit.appearance.combined import train_combined
