@@ -26,7 +26,7 @@ def _clutter() -> Rows:
     gaps = np.linalg.norm(starts - test.points, axis=2).mean(1) / np.ptp(test.points, axis=1).max(1)
     yield "drawn walkers, the start: mean error", 100 * gaps.mean(), "% of size"
     for method in ("asm", "aam", "regression", "ftsm"):
-        yield from _graded(f"drawn walkers, {method}", aamkit.train(train, method=method), test)
+        yield from _graded(f"drawn walkers, {method}", aamkit.train(train, method=method, colour=False), test)
     turned = aamkit.train(draw_heads(100, turn=60), method="ftsm")
     yield from _graded("drawn heads turned up to 60 degrees, ftsm", turned, draw_heads(100, seed=1, turn=60))
 

@@ -90,7 +90,7 @@ def draw_clutter() -> None:
     train, new = draw_walkers(156), draw_walkers(9, seed=1)
     figure = Figure((7.2, 3.15), layout="constrained")
     for method, axes in zip(("asm", "ftsm"), figure.subplots(2, len(new)), strict=True):
-        model = aamkit.train(train, method=method)
+        model = aamkit.train(train, method=method, colour=False)
         for panel, label in zip(axes, new, strict=True):
             panel.imshow(label.image)
             outline(panel, model.shape.place(label.box), model.edges, START)

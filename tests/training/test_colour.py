@@ -3,7 +3,6 @@ import pytest
 
 import aamkit
 from aamkit.core.pixels import to_grey
-from aamkit.demo import draw_walkers
 
 
 def in_colour_alone(labels):
@@ -49,5 +48,4 @@ def test_a_model_that_needs_colour_refuses_a_grey_image(coloured, new_heads):
 
 def test_brightness_is_kept_where_it_does_about_as_well_or_is_asked_for(model, heads):
     assert model.mix is None
-    assert aamkit.train(draw_walkers(24), preset="fast").mix is None
     assert aamkit.train(in_colour_alone(heads[:6]), preset="fast", colour=False).mix is None

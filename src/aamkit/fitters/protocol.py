@@ -44,6 +44,7 @@ class TrainingSet:
         seed: For everything random.
         effort: The share of the usual training to do; less than 1 for a draft, which only fits held-out images.
         tuned: For the final fitter, the draft whose variant did best on held-out images: take its settings.
+        tuned_effort: The effort with which that was trained.
         jobs: How many threads training may use. The result must not depend on it.
         progress: To be told the share of this fitter's training that is done.
     """
@@ -57,5 +58,6 @@ class TrainingSet:
     seed: int
     effort: float = 1.0
     tuned: Fitter | None = None
+    tuned_effort: float = 1.0
     jobs: int = 1
     progress: Callable[[float], None] = lambda share: None

@@ -24,12 +24,14 @@ class ShrinkageSettings:
         error_budget: It may raise the held-out error by this share.
         most_gain: Fits that would need more say too little of the shape to be worth enlarging.
         step: The gain is a multiple of this. Less would change no comparison of groups, and only cost accuracy.
+        final_share: The final model learns more than a draft and is pulled less, so it gets this share of their gain.
     """
 
     leading_share: float = 0.8
     error_budget: float = 0.005
     most_gain: float = 0.5
     step: float = 0.05
+    final_share: float = 2 / 3
 
 
 SETTINGS = ShrinkageSettings()
@@ -97,4 +99,4 @@ def learn_shrinkage(shape: ShapeModel, held_out: Sequence[tuple[ShapeModel, Arra
     gains = np.arange(0, min((manual**2).sum() / shared - 1, SETTINGS.most_gain) + SETTINGS.step / 2, SETTINGS.step)
     errors = np.array([np.nanmean(np.linalg.norm(offsets + gain * fitted, axis=2)) for gain in gains])
     gain = float(gains[errors <= (1 + SETTINGS.error_budget) * errors[0]].max())
-    return Shrinkage.of(shape, gain) if gain else None
+    return Shrinkage.of(shape, SETTINGS.final_share * gain) if gain else None

@@ -158,7 +158,7 @@ class _Trainer:
         ]
         folds = widened(folds, [training for training, _ in drafts], self.options, self.steps)
         folds = tune(folds, self.turn, seed, self.steps.jobs)
-        tasks = partial(self.final, folds[0].draft.fitter), partial(self.calibrate, folds)
+        tasks = partial(self.final, folds[0].draft.fitter, DRAFT_EFFORT), partial(self.calibrate, folds)
         parts, (trials, verifier) = self.steps.together(tasks)
         model = self.model(parts, finder)
         fits = [(trial.model.shape, trial.estimate.points, trial.label) for trial in trials.once]
@@ -201,10 +201,10 @@ class _Trainer:
         training = self.training_set(examples, self.shape_of(examples), "Holding images out", 0.3 / count)
         return self.fitter(replace(training, effort=DRAFT_EFFORT, jobs=jobs // together))
 
-    def final(self, tuned: Fitter | None) -> Parts:
-        """The parts of the final model."""
+    def final(self, tuned: Fitter | None, effort: float = 1.0) -> Parts:
+        """The parts of the final model, with the settings of a fitter that was trained with this effort."""
         training = self.training_set(self.data.doubled(self.data.examples), self.shape, "Training", 0.45)
-        return self.fitter(replace(training, tuned=tuned, jobs=self.steps.jobs))
+        return self.fitter(replace(training, tuned=tuned, tuned_effort=effort, jobs=self.steps.jobs))
 
     def calibrate(self, folds: list[Fold]) -> tuple[Trials, Verifier]:
         """The drafts' held-out fits, and the verifier that they teach."""

@@ -146,7 +146,8 @@ def train_experts(training: TrainingSet, settings: ExpertSettings, sites: Array,
         padded(int(count * training.effort), kernels.BATCH),
         np.arange(1, len(steps) + 1) / max(len(steps) - 1, 1),
     )
-    counts = tuple(min(padded(math.ceil(len(sites) * share**settings.growth)), len(sites)) for share in shares.tolist())
+    growth = settings.growth / (1 + few)
+    counts = tuple(min(padded(math.ceil(len(sites) * share**growth)), len(sites)) for share in shares.tolist())
     shape, units = (len(steps), len(sites)), settings.members * settings.units
     weights, bias = np.zeros((*shape, patches.length, units), np.int8), np.zeros((*shape, units), np.float32)
     heads, head_bias = (

@@ -16,8 +16,8 @@ from aamkit.shape.model import ShapeModel
 
 # A stage of experts comes in from this many of its steps away.
 REACH = 2.75
-# Under 1, a stray vote can carry its point away, which few held-out images seldom show. So those lose a tie.
-STIFFNESSES = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 0.5, 0.25)
+# For a draft. With less, a stray vote can carry its point away, which few held-out images seldom show.
+STIFFNESSES = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
 
 
 @component("cascade")

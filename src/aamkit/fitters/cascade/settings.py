@@ -76,6 +76,7 @@ class ExpertSettings:
         first_step: Between the samples of the first stage.
         last_step: The same for the last,
         least_pixels: unless that is under so many pixels of a typical example, and would see nothing new.
+        extra_step: That of one more stage, for examples that have enough pixels for it.
         side: Of the descriptor's grid, in samples.
         cells: Along that side.
         zooms: The multiples of its step at which an expert looks.
@@ -90,7 +91,7 @@ class ExpertSettings:
         decay: Of the weights.
         inherited: After the first stage, this share of an expert's first weights is the coarser expert's.
         growth: Coarse stages need few landmarks. A stage asks the share that it is of the way to the last stage but
-            one, to this power. With 0, every stage asks all.
+            one, to this power. With 0, every stage asks all. Small sets, whose prior says less, have half the power.
         members: Each expert is the mean of so many networks, which learn apart.
     """
 
@@ -98,6 +99,7 @@ class ExpertSettings:
     first_step: float = 1 / 42
     last_step: float = 1 / 290
     least_pixels: float = 0.45
+    extra_step: float = 0.0
     side: int = 18
     cells: int = 4
     zooms: tuple[float, ...] = (1.0, 2.0)
@@ -228,12 +230,14 @@ PRESETS: dict[Preset, CascadeSettings] = {
             most_patches=14000,
         ),
     ),
-    "default": CascadeSettings(),
-    "deep": CascadeSettings(wide=DeepSettings()),
+    "default": CascadeSettings(experts=ExpertSettings(extra_step=1 / 400)),
+    "deep": CascadeSettings(wide=DeepSettings(), experts=ExpertSettings(extra_step=1 / 400)),
     "accurate": CascadeSettings(
         coarse=CoarseSettings(steps=(1 / 18, 1 / 22, 1 / 27, 1 / 33, 1 / 40, 1 / 48), starts=12000),
         wide=WideSettings(headroom=1.05, crops=15000),
-        experts=ExpertSettings(members=2, patches_per_example=64, most_patches=48000),
+        experts=ExpertSettings(
+            stages=9, extra_step=1 / 400, growth=1.0, members=2, patches_per_example=64, most_patches=48000
+        ),
     ),
 }
 
@@ -247,5 +251,5 @@ def settings_for(preset: Preset, landmarks: int) -> CascadeSettings:
     if preset != "fast":
         stages, patches = round(1.5 * experts.stages + 0.1), round(1.5 * experts.least_patches)
         experts = replace(experts, stages=stages, least_patches=patches, epochs=5, side=22, zooms=(1.0,))
-        experts = replace(experts, first_step=experts.first_step / 1.2, last_step=1 / 380)
+        experts = replace(experts, first_step=experts.first_step / 1.2, last_step=1 / 380, extra_step=0.0)
     return replace(settings, experts=experts)

@@ -95,7 +95,8 @@ def _expert_steps(training: TrainingSet, settings: ExpertSettings) -> Array:
         return training.tuned.experts.steps
     pixel = np.median([1 / e.pyramid.levels[0, GAIN_Y] / training.shape.size(e.points) for e in training.examples])
     finest = max(settings.last_step, settings.least_pixels * pixel)
-    return np.geomspace(max(settings.first_step, 3 * finest), finest, settings.stages)
+    steps = np.geomspace(max(settings.first_step, 3 * finest), finest, settings.stages)
+    return np.append(steps, settings.extra_step) if settings.extra_step > settings.least_pixels * pixel else steps
 
 
 def train_wide(training: TrainingSet, settings: WideSettings, draft: WideSearch | None = None) -> WideSearch:
@@ -128,4 +129,6 @@ def train_cascade(training: TrainingSet, options: CascadeOptions) -> Cascade:
         partial(train_experts, training, own, sites, _expert_steps(training, own)),
     ]
     coarse, experts = in_threads(call, tasks, training.jobs)
-    return Cascade(training.shape, coarse, experts, tuned.stiffness if tuned else UNTUNED_STIFFNESS, wide)
+    # Experts that train for longer claim more than they gain, so their votes must count for less than a draft's.
+    stiffness = tuned.stiffness * (training.effort / training.tuned_effort) ** 0.5 if tuned else UNTUNED_STIFFNESS
+    return Cascade(training.shape, coarse, experts, stiffness, wide)
