@@ -95,6 +95,7 @@ def tables(model: aamkit.Model, portraits: list[Portrait]):
     profiles = [each for each in portraits if yaw[each] >= MOST_YAW]
     fits = [model.fit(each.picture, start=each.mesh[IN_MESH, :2]) for each in profiles]
     yield turn_row(f"Real, over {MOST_YAW:.0f}°, started from the labels", fits)
+    yield turn_row(f"Real, over {MOST_YAW:.0f}°, searched", [model.fit(each.picture) for each in profiles])
 
 
 if __name__ == "__main__":

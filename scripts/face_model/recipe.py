@@ -10,7 +10,6 @@ from variety import Editor, Variety
 
 import aamkit
 from aamkit.core.pca import principal_axes
-from aamkit.finding.verifier import Verifier
 from aamkit.fitters.cascade.settings import Augmentation, CascadeSettings, CoarseSettings, ExpertSettings
 from aamkit.shape.structure import Structure
 
@@ -18,9 +17,7 @@ HELD_OUT = 8  # One subject in so many is never trained on, and gives the model 
 COPIES = 6  # made portraits for each real one
 MOST_YAW = 48.0  # Beyond about so many degrees, MediaPipe's points are doubtful.
 KNOWN_YAW = 42.0  # Faces that are turned farther, up to profiles, are read as about this or a little more.
-# Many made examples are barely visible, so calibration learns to pass poor fits, such as one on the ear of a profile.
-# On held-out portraits, this much less in the log odds rejects those, and three real faces in a hundred.
-WARINESS = 1.25
+STIFFNESS = 4.0  # On the held-out subjects more raises the error, and less makes the radii too small.
 ROTATION = 35.0
 SOLID_MODES = 18
 FIT_ERROR = 0.01  # of a coordinate, as a share of the face's size: the 3D shape sees fitted points, not labels
@@ -87,11 +84,6 @@ def solid_shape(portraits: list[Portrait], head: Head) -> Structure:
     return Structure(shapes.mean(0), modes, float(noise), KNOWN_YAW)
 
 
-def wary(verifier: Verifier) -> Verifier:
-    glance, closer = (replace(each, even=each.even - WARINESS) for each in (verifier.glance, verifier.closer))
-    return replace(verifier, glance=glance, closer=closer)
-
-
 def make_model(portraits: list[Portrait], seed: int = 0, **options) -> aamkit.Model:
     """The face model. `options` are those of `aamkit.train`."""
     kept = split(portraits)[0]
@@ -102,6 +94,6 @@ def make_model(portraits: list[Portrait], seed: int = 0, **options) -> aamkit.Mo
     model = aamkit.train(as_labels(made), **options)
     # The labels that training doubted are made ones, which no user of the model has.
     summary = replace(model.summary, suspects=())
-    model = replace(model, summary=summary, verifier=wary(model.verifier))
+    model = replace(model, summary=summary, fitter=replace(model.fitter, stiffness=STIFFNESS))
     # Shrinkage is undone for the sake of group means, at some cost to each single face.
     return replace(model, structure=solid_shape(made, head), measures=MEASURES, shrinkage=None)
