@@ -8,6 +8,7 @@ import numpy as np
 from aamkit.appearance.model import thinned
 from aamkit.core.types import Array
 from aamkit.finding.uncertainty import DOUBTS, RIGHT, UNSUPPORTED, Likelihood, Presence, Radii, looks, side_of
+from aamkit.fitters.cascade.fitter import Cascade
 from aamkit.kernels.landmarks import LENGTH
 from aamkit.model import Model
 from aamkit.training.heldout import Fold
@@ -104,14 +105,18 @@ def for_final(radii: Radii, folds: list[Fold], model: Model, seed: int) -> Radii
     """The drafts' radii, made to suit the final model.
 
     Longer training makes a fitter surer of itself by more than it makes it better on new images. How much surer is seen
-    where both have been trained, and is not believed.
+    where both have been trained, and is not believed. Nor is what comes of a change of its stiffness alone.
     """
     pairs = [(fold.draft, example) for fold in folds for example in thinned(fold.seen, SETTINGS.compared // len(folds))]
-    before, after = (np.random.default_rng(seed) for _ in range(2))
-    drafts = _causes([from_box(draft, example, before) for draft, example in pairs])
-    final = _causes([from_box(model, example, after) for _, example in pairs])
-    change = np.median((final - drafts).mean(1), 0) * OPINIONS
-    return replace(radii, gains=radii.gains * math.exp(-SETTINGS.discounted * change @ radii.powers))
+    tuned, plain = folds[0].draft.fitter, model
+    if isinstance(tuned, Cascade) and isinstance(model.fitter, Cascade):
+        plain = replace(model, fitter=replace(model.fitter, stiffness=tuned.stiffness))
+    causes = []
+    for own in (None, plain, model):
+        rng = np.random.default_rng(seed)
+        causes.append(_causes([from_box(own or draft, example, rng) for draft, example in pairs]))
+    trained, stiffened = np.median(np.diff(causes, axis=0).mean(2), 1) * OPINIONS
+    return replace(radii, gains=radii.gains * math.exp(-(SETTINGS.discounted * trained + stiffened) @ radii.powers))
 
 
 def learn_likelihood(trials: Trials, radii: Radii) -> Likelihood:
