@@ -199,7 +199,8 @@ class Track:
             return self.give_up(image, time)
         if self._gradual(found) or (self.visible and found.possible and (hidden or found.seen.support > SETTINGS.gone)):
             return self._accept(found, time, trusted=False)
-        return self.wait(image, time) if hidden > SETTINGS.mostly_hidden else self.give_up(image, time)
+        behind = hidden > SETTINGS.mostly_hidden or (hidden and (not self.visible or self._faint(found)))
+        return self.wait(image, time) if behind else self.give_up(image, time)
 
     def wait(self, image: Array, time: float) -> State:
         """Report the object as wholly hidden where it was; or as lost, if that has lasted too long."""
@@ -293,7 +294,8 @@ class Track:
         if trusted:
             inside = 1.0 if seen.weights is None else float(seen.patch.inside.mean())
             self._trusted = _Sighting(time, inside, 0.0 if seen.hidden is None else float(seen.hidden.mean()))
-            judged, updated = memory.learn(seen, fit.confidence > SURE or seen.likeness > SETTINGS.recognised)
+            sure = fit.found if model.verifier.calibrated else fit.confidence > SURE
+            judged, updated = memory.learn(seen, sure or seen.likeness > SETTINGS.recognised)
         points = estimate.points
         if not self.visible or (trusted and fit.found):
             self._sure = points
