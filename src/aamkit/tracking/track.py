@@ -190,7 +190,8 @@ class Track:
             return self.give_up(image, time)
         # A scrap of the background may look like a scrap of the object, so one that was lost must show more of itself.
         alike = found.seen.support if self.lost else found.seen.likeness
-        if self._trusts(found) and (self.visible or alike > SETTINGS.plausible):
+        whole = self._model.verifier.calibrated and found.fit.found and not found.seen.weights
+        if self._trusts(found) and (self.visible or whole or alike > SETTINGS.plausible):
             return self._accept(found, time, trusted=True)
         # What may have become of it is judged by the last trusted frame, as a bad fit invents occluders.
         then, inside, hidden = self._trusted
