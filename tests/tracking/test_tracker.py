@@ -113,6 +113,29 @@ def test_a_bad_fit_updates_nothing(model):
     assert not np.array_equal(memory.online.mixture, before)
 
 
+def test_tracking_is_no_worse_than_fitting_each_frame(model):
+    frames = video(40, 2, speed=5)
+    alone = [model.fit(frame.image, start=frame.points) for frame in frames]
+    assert errors(track(model, frames), frames).mean() < 1.1 * errors(alone, frames).mean()
+
+
+def test_a_change_in_one_part_brings_the_coarser_stages_back(model):
+    frame = video(60, 1, lamp=True)[0]
+    (x, y), changed = frame.points[-1].astype(int), frame.image.copy()
+    changed[y - 8 : y + 8, x - 12 : x + 12] = np.roll(changed[y - 8 : y + 8, x - 12 : x + 12], 4, 0)
+    *_, still, moved = track(model, [*noisy(frame.image, 12), changed])
+    assert moved.iterations > still.iterations
+
+
+def test_looks_may_change_gradually_but_not_at_once(model):
+    """The head blurs until the model no longer accepts it, or gives way to an empty part of the scene."""
+    frame = video(60, 1, lamp=True)[0]
+    blurred = [frame.image, *(cv2.GaussianBlur(frame.image, (0, 0), sigma) for sigma in np.linspace(0.5, 9, 25))]
+    assert not model.fit(blurred[-1], start=frame.points).found
+    assert all(state.found for state in track(model, blurred))
+    assert not track(model, [frame.image, frame.image, cv2.resize(frame.image[:60, :60], (320, 256))])[-1].found
+
+
 def test_a_still_subject_does_not_shake(model):
     states = track(model, noisy(video(60, 1, lamp=True)[0].image, 50))
     assert np.linalg.norm(np.diff([state.points for state in states[15:]], axis=0), axis=2).mean() < 0.03

@@ -101,6 +101,12 @@ def test_an_exchange_is_mended_by_looks(model):
     assert len({states[0].points[:, 0].mean() > 300 for _, states in results if states}) == 1
 
 
+def test_a_grey_recording_is_not_decoded_in_colour(model):
+    grey, decoded = cv2.cvtColor(video(60, 1, lamp=True)[0].image, cv2.COLOR_RGB2GRAY), []
+    frames = [aamkit.Frame(i, i / 30, grey, lambda i=i: decoded.append(i) or np.dstack([grey] * 3)) for i in range(9)]
+    assert set(aamkit.track(model, frames).status.ravel()) == {"tracked"} and decoded == [0]
+
+
 def test_rows_come_out_as_it_goes(model):
     window, frame = LookAhead(aamkit.MultiTracker(model, 1)), video(60, 1, lamp=True)[0].image
     done = np.cumsum([len(window.push(each)) for each in frames_of([frame] * 100)])

@@ -60,6 +60,8 @@ def draw_fits(
             left, top, _, tall = bounding_box(fit.points)
             corner = (left, top - 0.08 * tall - 1.5 * height)
             caption = f"{name} {'manual' if np.isnan(fit.confidence) else f'{status} {fit.confidence:.2f}'}".strip()
+            # Among animals that touch, a long caption would hide the next one.
+            caption = str(name) if status == "tracked" and len(fits) > 1 and name != "" else caption
             write(picture, caption, corner, height, DOUBTFUL if status == "occluded" else colour)
     return picture
 

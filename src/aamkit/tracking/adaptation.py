@@ -51,7 +51,7 @@ class AdaptationSettings:
     steps: int = 3
     settled: float = 0.001
     radius: float = 0.025
-    least_weight: float = 0.6
+    least_weight: float = 1.2
     most_weight: float = 6.0
     mismatch: float = 0.05
     gap: float = 1.0

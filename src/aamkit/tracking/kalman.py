@@ -31,7 +31,7 @@ class KalmanSettings:
     first_deforming: float = 0.1
     jitter: float = 0.015
     jitter_margin: float = 2.0
-    most_jitter: float = 0.004
+    most_jitter: float = 0.002
     jitter_rate: float = 0.1
 
 

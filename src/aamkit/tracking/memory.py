@@ -30,12 +30,14 @@ class MemorySettings:
         slight: What hides less than this share of the patch may be a changed background, or something now worn.
         slight_weight: The weight with which that is learned.
         rest: After an update the template rests for so many frames, as the next ones show much the same.
+        in_view: The share of a patch that is enough for a clear view.
     """
 
     least_support: float = 0.25
     slight: float = 0.08
     slight_weight: float = 0.2
-    rest: int = 2
+    rest: int = 3
+    in_view: float = 0.9
 
 
 SETTINGS = MemorySettings()
@@ -65,6 +67,11 @@ class Comparison(NamedTuple):
     visible: float
     relief: Reconstruction
     likeness: float
+
+    @property
+    def clear(self) -> bool:
+        """Whether nothing is in front, and at most the rim is beyond the frame."""
+        return self.hidden is None and self.visible > SETTINGS.in_view
 
     @property
     def support(self) -> float:

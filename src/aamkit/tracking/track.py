@@ -29,9 +29,9 @@ class TrackSettings:
     Attributes:
         deviations: A fit looks as far as so many deviations of the prediction...
         least_spread: ...and at least this far.
-        change: It also looks this far for each unit by which the relief under the prediction has changed anywhere...
-        most_change: ...up to this, and always this far if part is hidden. After so much change in the open, a
-            cascade does without the template.
+        change: It also looks this far for each unit by which the relief under the prediction has changed anywhere.
+        hidden_spread: It looks this far if part is hidden, but never with the coarse stage, which heeds no mask. In
+            the open, a cascade that must look so far does without the template.
         near: From no further than this, the template is aligned from the prediction.
         outrun: A fit that moves the object's middle this far is made again, as from a loose box.
         hidden_deviation: The prediction's vote for a hidden point has this deviation.
@@ -56,7 +56,7 @@ class TrackSettings:
     deviations: float = 1.2
     least_spread: float = 0.02
     change: float = 0.09
-    most_change: float = 0.05
+    hidden_spread: float = 0.05
     near: float = 0.03
     outrun: float = 0.04
     hidden_deviation: float = 0.06
@@ -136,7 +136,7 @@ class Track:
         self._filter: KalmanFilter | None = None
         self._doubtful_frames, self._sure = 0, NOTHING
         reaches = [stage.reach for stage in model.fitter.stages(LOOSE, False) if stage.reach < LOOSE]
-        self._most_change = min(SETTINGS.most_change, max(reaches, default=LOOSE))
+        self._near_reach = min(SETTINGS.hidden_spread, max(reaches, default=LOOSE))
         self._trusted = _Sighting(-math.inf, 0.0, 0.0)
 
     @property
@@ -190,7 +190,7 @@ class Track:
             return self.give_up(image, time)
         # A scrap of the background may look like a scrap of the object, so one that was lost must show more of itself.
         alike = found.seen.support if self.lost else found.seen.likeness
-        whole = self._model.verifier.calibrated and found.fit.found and not found.seen.weights
+        whole = self._model.verifier.calibrated and found.fit.found and found.seen.clear
         if self._trusts(found) and (self.visible or whole or alike > SETTINGS.plausible):
             return self._accept(found, time, trusted=True)
         # What may have become of it is judged by the last trusted frame, as a bad fit invents occluders.
@@ -249,7 +249,7 @@ class Track:
         """Whether it is in full view and looks as it did a frame ago, as an animal does while it rolls over."""
         assert self.last and self.memory
         now, before, weights = found.seen.patch.shade, self.last.seen.patch.shade, self.memory.occlusion.steadiness
-        return self.visible and not found.seen.weights and agreement(now, before, weights)[0] > SETTINGS.continuous
+        return self.visible and found.seen.clear and agreement(now, before, weights)[0] > SETTINGS.continuous
 
     @staticmethod
     def _better(one: Observation, other: Observation) -> Observation:
@@ -265,16 +265,16 @@ class Track:
         limbs = isinstance(model.fitter, Cascade) and model.fitter.wide is not None
         moving = spread
         if before and self._filter:
-            change = math.inf if weights else SETTINGS.change * region.change(start, before.patch)
-            spread = max(spread, min(change, self._most_change), POSED if limbs else 0.0)
-            if weights:
+            change = SETTINGS.change * region.change(start, before.patch) if before.clear else self._near_reach
+            spread = max(spread, change, POSED if limbs else 0.0)
+            if weights and not before.clear:
                 doubt = max(SETTINGS.hidden_deviation, moving) / np.sqrt(1.001 - weights.points)
                 cues.append(Votes.round(start, doubt * size))
         # A cascade's experts need help only where they are hidden, or on slow changes that a template resolves better.
-        unaided = cascade and not weights
+        unaided = cascade and (before is None or before.clear)
         # The radii of a cascade that has seen little but this very object are a guess, and far too wide.
         guessed = cascade and not model.verifier.calibrated
-        if self._adapt and last.iterations and not guessed and not (unaided and spread >= self._most_change):
+        if self._adapt and last.iterations and not guessed and not (unaided and spread >= self._near_reach):
             fitter = last.estimate.votes.precision, last.fit.radius
             cues += filter(None, [memory.template.stage(region, start, moving < SETTINGS.near, *fitter)])
         run = partial(refine, model.fitter) if unaided else model.refine
