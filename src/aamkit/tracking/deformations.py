@@ -45,9 +45,9 @@ class DeformationSettings:
     relief: float = 0.25
     bends: tuple[tuple[float, float], ...] = ((0.25, 0.012), (0.09, 0.008))
     shutting: float = 0.4
-    opening: float = 0.4
+    opening: float = 0.5
     widest: float = 0.7
-    twist: float = 0.35
+    twist: float = 0.5
     slide: float = 0.05
     shading: float = 0.12
 

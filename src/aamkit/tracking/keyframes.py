@@ -13,7 +13,7 @@ from aamkit.core.labels import Label, Labels, listed
 from aamkit.core.pixels import to_grey
 from aamkit.core.types import Array, Box, ImageSource, Progress
 from aamkit.fitters.cascade.fitter import Cascade
-from aamkit.fitters.cascade.settings import Augmentation, CascadeSettings, settings_for
+from aamkit.fitters.cascade.settings import Augmentation, CascadeSettings, ExpertSettings
 from aamkit.io.images import load_image
 from aamkit.model import Model
 from aamkit.shape.model import train_shape
@@ -34,11 +34,6 @@ class KeyframeSettings:
         stiffness: Of a model that is not. Its shape prior is made up, so the experts count in full.
         rotation: Degrees beyond the labels' own range by which the object is looked for after a loss.
         any_way: Labels that are turned by more degrees than this show an object that may face any way.
-        stages: Of experts, if no method or preset is asked for. A few frames have nothing to teach the finest...
-        last_step: ...so the last has this step...
-        context: ...and the widest of their zooms is this much wider.
-        patches: They learn from so many times the usual number of patches...
-        augmentation: ...which are disturbed less, as they need only serve one video, and are always spliced.
         mesh_points: About so many make the mesh over a box.
         smallest_box: The pixels that a box needs along each side to hold anything that can be followed.
     """
@@ -49,18 +44,30 @@ class KeyframeSettings:
     stiffness: float = 1.0
     rotation: float = 30.0
     any_way: float = 45.0
-    stages: int = 5
-    last_step: float = 1 / 130
-    context: float = 1.25
-    patches: int = 2
-    augmentation: Augmentation = Augmentation(  # noqa: RUF009
-        offsets=(0.4, 2.8), turn=0.06, scale=0.05, shear=0.03, blurred=0.1, spliced_examples=1000
-    )
     mesh_points: int = 25
     smallest_box: int = 8
 
 
 SETTINGS = KeyframeSettings()
+# The experts, unless a method or a preset is asked for. A few frames have nothing to teach the finest stages, and would
+# be learned by heart without splicing. From under `calibrating` frames they must come in from far, as on a wide mouth.
+FROM_FEW = ExpertSettings(
+    last_step=1 / 160,
+    least_patches=6400,
+    growth=0.0,
+    augmentation=Augmentation(spliced=0.3, spliced_examples=1000, whole_stages=0.7),
+)
+# From more, the labels show the real motions, and the experts can spend themselves on being exact.
+FROM_SEVERAL = ExpertSettings(
+    stages=5,
+    last_step=1 / 130,
+    zooms=(1.0, 2.5),
+    least_patches=9600,
+    growth=0.0,
+    augmentation=Augmentation(
+        offsets=(0.4, 2.8), turn=0.06, scale=0.05, shear=0.03, blurred=0.1, spliced_examples=1000
+    ),
+)
 
 
 def model_from_keyframes(labels: Labels, *, progress: Progress | None = None, **options: Any) -> Model:
@@ -103,26 +110,13 @@ def model_from_keyframes(labels: Labels, *, progress: Progress | None = None, **
     widest = abs(np.angle(similarity(shape.mean, labels.points)[0], deg=True)).max()
     options.setdefault("rotation", 180.0 if widest > SETTINGS.any_way else float(round(widest + SETTINGS.rotation)))
     if not {"method", "preset"} & set(options):
-        options.setdefault("settings", _cascade_settings(len(labels.names)))
+        options.setdefault("settings", CascadeSettings(experts=FROM_SEVERAL if calibrated else FROM_FEW))
     options |= {"colour": False}
     with warnings.catch_warnings(action="ignore", category=AamkitWarning):
         model = train(replace(labels, items=tuple(items)), groups=groups, progress=progress, **options)
     if isinstance(model.fitter, Cascade) and not model.verifier.calibrated:
         model = replace(model, fitter=replace(model.fitter, stiffness=SETTINGS.stiffness))
     return replace(model, summary=replace(model.summary, examples=len(labels), suspects=()), shrinkage=None)
-
-
-def _cascade_settings(landmarks: int) -> CascadeSettings:
-    usual = settings_for("default", landmarks)
-    experts = replace(
-        usual.experts,
-        stages=SETTINGS.stages,
-        last_step=SETTINGS.last_step,
-        zooms=(*usual.experts.zooms[:-1], SETTINGS.context * usual.experts.zooms[-1]),
-        least_patches=SETTINGS.patches * usual.experts.least_patches,
-        augmentation=SETTINGS.augmentation,
-    )
-    return replace(usual, experts=experts)
 
 
 def model_from_frame(

@@ -193,7 +193,7 @@ class OcclusionDetector:
             showing = (patch.relief[part] @ own + (0.5 if known else 1.0)) / (own @ own + 1)
             blank = showing < SETTINGS.blank and own @ own > SETTINGS.detail * (expected @ expected)
             # Something plain and of the object's own brightness shows only where it has wiped out detail.
-            wiped = blank and patch.relief[part] @ patch.relief[part] < needed.showing * (own @ own)
+            wiped = blank and _median(patch.relief[part] ** 2) < needed.showing * _median(own**2)
             foreign = wiped or body.mean() > SETTINGS.large
             if (
                 (sharp or blank or tinted[body].mean() > 0.5)

@@ -167,6 +167,7 @@ class Track:
             return None
         start, spread = last.estimate.points, LOOSE
         if not self.visible:
+            self._doubtful_frames = 0
             return self._fit(image, self._sure, spread, None)
         if self._filter:
             start, deviation = self._filter.predict(time - self.time)
@@ -176,8 +177,8 @@ class Track:
         if best.seen.visible < last.seen.visible - SETTINGS.sudden:
             best = self._better(best, self._fit(image, start, spread, best.seen))
         self._doubtful_frames = 0 if best.seen.hidden is None and best.fit.found else self._doubtful_frames + 1
-        if self._doubtful_frames % SETTINGS.afresh == SETTINGS.afresh - 1:
-            fresh = start if best.fit.found else self._sure + (start - self._sure).mean(0)
+        if self._doubtful_frames % SETTINGS.afresh == 1:
+            fresh = best.estimate.points if best.fit.found else self._sure + (start - self._sure).mean(0)
             best = self._better(best, self._fit(image, fresh, LOOSE, None))
         unlike = best.seen.relief.outliers > online.SETTINGS.most_outliers and best.fit.confidence < SURE
         if not best.possible or (unlike and best.seen.likeness < SETTINGS.recognised):
@@ -300,7 +301,9 @@ class Track:
         points = estimate.points
         if not self.visible or (trusted and fit.found):
             self._sure = points
-        if self.visible and self._filter:
+        # The jolt of a fit that is suddenly covered is no motion to carry on.
+        jolted = self.last is not None and seen.visible < self.last.seen.visible - SETTINGS.sudden
+        if self.visible and self._filter and not jolted:
             points = self._filter.steady(points, estimate.precision, fit.radius, model.shape.size(points))
         else:
             self._filter = KalmanFilter(model.shape, points) if self._predict else None
