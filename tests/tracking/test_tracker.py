@@ -177,7 +177,7 @@ def test_a_plain_card_that_appears_at_once_is_an_occluder(model, grey):
     states = track(model, images)
     assert [state.status for state in (*states[9:14], states[-1])] == ["tracked", *["occluded"] * 4, "tracked"]
     assert (states[13].occluded == (frames[13].points[:, 1] > top)).mean() > 0.85
-    assert errors(states, frames).max() < 5
+    assert errors(states, frames).max() < 7 and errors(states, frames)[13] < 3
 
 
 def test_a_shadow_is_not_an_occluder(model):

@@ -40,6 +40,8 @@ class TrackSettings:
         sudden: If this much more of the object is hidden than a frame ago, it is fitted again with the new weights.
         gone: A likeness to the remembered object below which it is not there.
         plausible: One that bears out another sign.
+        somewhat: One that is enough where the object was, if a calibrated model's confidence...
+        half_accepted: ...is at least this.
         recognised: One that is enough alone.
         continuous: A correlation of brightness with the last frame that shows a gradual change.
         ruled_out: Below this confidence a calibrated model rules the object out, whatever its likeness.
@@ -64,6 +66,8 @@ class TrackSettings:
     sudden: float = 0.2
     gone: float = 0.25
     plausible: float = 0.42
+    somewhat: float = 0.33
+    half_accepted: float = 0.2
     recognised: float = 0.6
     continuous: float = 0.6
     ruled_out: float = 0.02
@@ -191,8 +195,7 @@ class Track:
             return self.give_up(image, time)
         # A scrap of the background may look like a scrap of the object, so one that was lost must show more of itself.
         alike = found.seen.support if self.lost else found.seen.likeness
-        whole = self._model.verifier.calibrated and found.fit.found and found.seen.clear
-        if self._trusts(found) and (self.visible or whole or alike > SETTINGS.plausible):
+        if self._vouches(found) or (self._trusts(found) and (self.visible or alike > SETTINGS.plausible)):
             return self._accept(found, time, trusted=True)
         # What may have become of it is judged by the last trusted frame, as a bad fit invents occluders.
         then, inside, hidden = self._trusted
@@ -241,6 +244,11 @@ class Track:
         )
         return alike and found.seen.support > SETTINGS.plausible
 
+    def _vouches(self, found: Observation) -> bool:
+        """Whether a calibrated model accepts a clear fit, or half accepts one that is somewhat like the memory."""
+        both = found.fit.confidence > SETTINGS.half_accepted and found.seen.likeness > SETTINGS.somewhat
+        return self._model.verifier.calibrated and found.seen.clear and (found.fit.found or both)
+
     def _faint(self, found: Observation) -> bool:
         """Whether the model sees anything of the object, if it can tell."""
         some = found.fit.confidence > SETTINGS.ruled_out and found.seen.support > SETTINGS.gone / 2
@@ -267,7 +275,7 @@ class Track:
         moving = spread
         if before and self._filter:
             change = SETTINGS.change * region.change(start, before.patch) if before.clear else self._near_reach
-            spread = max(spread, change, POSED if limbs else 0.0)
+            spread = max(spread if before.hidden is None else 0.0, change, POSED if limbs else 0.0)
             if weights and not before.clear:
                 doubt = max(SETTINGS.hidden_deviation, moving) / np.sqrt(1.001 - weights.points)
                 cues.append(Votes.round(start, doubt * size))
@@ -281,7 +289,7 @@ class Track:
         run = partial(refine, model.fitter) if unaided else model.refine
         estimate = run(region.pyramid, start, cues, weights, spread=spread, steps=steps)
         moved = abs((as_complex(estimate.points) - as_complex(start)).sum()) / len(start) / size
-        if spread < LOOSE and moved > SETTINGS.outrun:
+        if spread < LOOSE and moved > SETTINGS.outrun and (before is None or before.hidden is None):
             estimate = run(region.pyramid, estimate.points, cues, weights, steps=steps)
         seen = memory.compare(region, estimate.points, before)
         verdict = model.verifier.assess(model.shape, self._model.appearance, region.pyramid, estimate, seen.weights)
@@ -296,14 +304,12 @@ class Track:
         if trusted:
             inside = 1.0 if seen.weights is None else float(seen.patch.inside.mean())
             self._trusted = _Sighting(time, inside, 0.0 if seen.hidden is None else float(seen.hidden.mean()))
-            sure = fit.found if model.verifier.calibrated else fit.confidence > SURE
+            sure = fit.found or self._vouches(found) if model.verifier.calibrated else fit.confidence > SURE
             judged, updated = memory.learn(seen, sure or seen.likeness > SETTINGS.recognised)
         points = estimate.points
         if not self.visible or (trusted and fit.found):
             self._sure = points
-        # The jolt of a fit that is suddenly covered is no motion to carry on.
-        jolted = self.last is not None and seen.visible < self.last.seen.visible - SETTINGS.sudden
-        if self.visible and self._filter and not jolted:
+        if self.visible and self._filter:
             points = self._filter.steady(points, estimate.precision, fit.radius, model.shape.size(points))
         else:
             self._filter = KalmanFilter(model.shape, points) if self._predict else None
