@@ -1,6 +1,7 @@
 """Tracking real video: jointed animals, talking faces from a model or from keyframes, and two classic clips."""
 
 import json
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,7 @@ def _animals() -> Rows:
 
 
 def _talking() -> Rows:
+    errors = defaultdict(list)
     for path in sorted(DATA.glob("footage/talk-*.mp4")):
         frames, truth = _footage(path)
         keyframes = {index: truth[index] for index in aamkit.pick_frames(frames, 12)}
@@ -62,11 +64,9 @@ def _talking() -> Rows:
         }
         eyes = np.linalg.norm(truth[:, 36] - truth[:, 45], axis=1, keepdims=True)
         for name, points in results.items():
-            yield (
-                f"{path.stem}, {name}",
-                100 * np.mean(_gaps(points[:, 0, 17:68], truth[:, 17:]) / eyes),
-                "% of eye distance",
-            )
+            errors[name].append(100 * np.mean(_gaps(points[:, 0, 17:68], truth[:, 17:]) / eyes))
+    for name, each in errors.items():
+        yield f"talking faces, {name}", np.mean(each), "% of eye distance"
 
 
 def _boxed() -> Rows:

@@ -109,7 +109,8 @@ def variant(
     square: Array, points: Array, outlines: Sequence[Opening], rng: np.random.Generator, strength: float = 1.0
 ) -> tuple[Array, Array]:
     """A random variant of a grey square from `cropped`, and where the points are in it."""
-    picture, z, size = square.astype(np.float32), as_complex(points).copy(), np.ptp(points, axis=0).max()
+    picture: Array = square.astype(np.float32)
+    z, size = as_complex(points).copy(), np.ptp(points, axis=0).max()
     side = len(picture)
     axis = ((np.arange(GRID) + 0.5) * side / GRID - side / 2) / size
     grid = axis + 1j * axis[:, None]
@@ -137,13 +138,13 @@ def variant(
     moved = z
     for _ in range(12):
         at = as_points(moved).astype(np.float32)[None]
-        moved = z - as_complex(cv2.remap(back, at, None, cv2.INTER_LINEAR)[0].astype(float))  # type: ignore[call-overload]
+        moved = z - as_complex(cv2.remap(back, at, None, cv2.INTER_LINEAR)[0].astype(float))
     inside = np.zeros((GRID, GRID), np.uint8)
     cv2.fillConvexPoly(inside, cv2.convexHull(np.rint(as_points(moved) * GRID / side).astype(np.int32)), [1])
     away = cv2.distanceTransform(1 - inside, cv2.DIST_L2, 3) * (axis[1] - axis[0])
     back += enlarged(((away - rng.uniform(0.03, 0.12)) / 0.1).clip(0, 1) * SETTINGS.slide * size * slide)
     back += np.moveaxis(np.indices((side, side), np.float32)[::-1], 0, 2)
-    picture = cv2.remap(picture, back, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    picture = cv2.remap(picture, back, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     picture *= enlarged(np.exp(SETTINGS.shading * rng.random() * noise(0.06).real) + 0j)[..., 0]
     return picture.clip(0, 255).astype(np.uint8), as_points(moved)
 
@@ -182,7 +183,7 @@ def _open_or_shut(
 
     def carried(places: Array, source: Array, target: Array) -> tuple[Array, Array]:
         """Places moved across from one set of curves to the other, and how far through the gap each lies."""
-        source, target = ([np.interp(places.real, knots, row) for row in rows] for rows in (source, target))
+        source, target = (np.array([np.interp(places.real, knots, row) for row in rows]) for rows in (source, target))
         parts = [((places.imag - a) / (b - a)) for a, b in pairwise(source)]
         shift = (np.clip(parts, 0, 1) * np.diff(np.subtract(target, source), axis=0)).sum(0)
         return places + 1j * shift, parts[2]
@@ -198,7 +199,7 @@ def _open_or_shut(
         return picture, z
     places = (np.arange(left, right) + 1j * np.arange(high, low)[:, None] - origin) / span
     source, through = carried(places, after, before)
-    part = cv2.remap(picture, as_points(origin + span * source).astype(np.float32), None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+    part = cv2.remap(picture, as_points(origin + span * source).astype(np.float32), None, cv2.INTER_LINEAR)
     height = np.interp(places.real, knots, after[3] - after[2]) * abs(span)
     depth = np.minimum((0.5 - abs(through - 0.5)) * height, (0.5 - abs(places.real - 0.5)) * abs(span))
     if shuts:

@@ -70,7 +70,7 @@ def pick_frames(video: Video, count: int = 12, *, labelled: Iterable[int] = ()) 
         return []
     costs = _distances(thumbnails) ** SETTINGS.rarity
     taken = np.isin(numbers, list(done))
-    least, chosen = costs[taken].min(0, initial=costs.max()), []
+    least, chosen = costs[taken].min(0, initial=costs.max()), list[int]()
     while len(chosen) < count and not taken.all():
         # Among frames that add nothing, the one furthest in time from those taken is next.
         apart = abs(np.subtract.outer(numbers, np.compress(taken, numbers))).min(1, initial=numbers[-1])
@@ -113,7 +113,7 @@ def _distances(thumbnails: list[Array]) -> Array:
         odds = novelty.astype(float) ** 2
         prototypes.append(pool[rng.choice(len(pool), SETTINGS.prototypes // 8, p=odds / odds.sum())])
         novelty = np.minimum(novelty, nearest(pool, prototypes[-1]) + 1e-9)
-    return np.array([nearest(np.concatenate(prototypes), each) for each in patches]) / 255**2
+    return np.array([nearest(np.concatenate(prototypes), each) / 255**2 for each in patches])
 
 
 def _patches(image: Array, background: Array) -> Array:

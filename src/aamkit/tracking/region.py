@@ -64,7 +64,7 @@ class Region(NamedTuple):
     def change(self, points: Array, before: Patch) -> float:
         """The most by which the relief under (L, 2) points differs locally from an earlier one."""
         squares = np.square(self.under(points).relief - before.relief)
-        return float(blur(self.warp.grid, squares)[: len(squares)].max()) ** 0.5
+        return float(blur(self.warp.grid, squares)[: len(squares)].max() ** 0.5)
 
     def in_frame(self, points: Array) -> Array:
         """A copy of (..., 2) points in the frame's own coordinates."""
