@@ -11,7 +11,7 @@ from aamkit.core.types import Array
 from aamkit.fitters.cascade.deep import DeepNetwork
 from aamkit.fitters.cascade.deep_layers import ENCODERS, HeatmapLayers, threads
 from aamkit.fitters.cascade.deep_weights import pretrained
-from aamkit.fitters.cascade.region import Crop, Region
+from aamkit.fitters.cascade.region import Region
 from aamkit.fitters.cascade.settings import DeepSettings
 from aamkit.fitters.protocol import TrainingSet
 from aamkit.shape.procrustes import align
@@ -89,7 +89,10 @@ def _descend(
     sites: Array,
 ) -> None:
     decoder = [each for name, each in layers.named_parameters() if not name.startswith("encoder.")]
-    groups = [{"params": layers.encoder.parameters(), "lr": settings.encoder_rate}, {"params": decoder}]
+    # Labellers do not treat left and right alike. So the labels of reflections are moved by a learned offset for each
+    # landmark, and the network places its points as in the real ones.
+    offsets = torch.zeros(len(sites), 2, device=prior.device, requires_grad=True)
+    groups = [{"params": layers.encoder.parameters()}, {"params": [*decoder, offsets]}]
     optimiser = torch.optim.AdamW(groups, settings.rate, (0.9, 0.99), weight_decay=settings.decay, fused=True)
     crops = min(settings.crops, settings.crops_per_example * len(training.examples)) * training.effort
     steps, rates = max(round(crops / settings.batch), 1), (settings.encoder_rate, settings.rate)
@@ -100,20 +103,23 @@ def _descend(
         done = (step + 0.5) / steps
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * min(done / settings.warming, 1, (1 - done) / settings.cooling)
-        samples, places, taught = (torch.tensor(each, device=prior.device) for each in batch)
+        samples, places, taught, reflected = (torch.tensor(each, device=prior.device) for each in batch)
         with torch.autocast("cpu", enabled=halved):
             logs = layers(samples, prior)
         optimiser.zero_grad()
-        heatmap_loss(logs, places, taught, region, settings).backward()
+        heatmap_loss(logs, places + reflected[:, None, None] * offsets, taught, region, settings).backward()
         optimiser.step()
         training.progress(done)
 
 
-def _batches(training: TrainingSet, settings: DeepSettings, region: Region, sites: Array, steps: int) -> Iterator[Crop]:
-    """For each step, crops stacked along a first axis."""
+def _batches(
+    training: TrainingSet, settings: DeepSettings, region: Region, sites: Array, steps: int
+) -> Iterator[tuple[Array, ...]]:
+    """For each step, the fields of its `Crop`s, stacked along a first axis, and which are of reflections."""
     rng, count = np.random.default_rng(training.seed), len(training.examples)
     order = np.concatenate([rng.permutation(count) for _ in range(steps * settings.batch // count + 1)])
     for batch in order[: steps * settings.batch].reshape(steps, -1):
         crops = [region.augmented(training.shape, training.examples[i], sites, settings, rng) for i in batch]
         samples, places, taught = zip(*crops, strict=True)
-        yield Crop(np.array([region.inside(each) for each in samples]), np.array(places, np.float32), np.array(taught))
+        inside, reflected = [region.inside(each) for each in samples], [training.examples[i].relabelled for i in batch]
+        yield np.array(inside), np.array(places, np.float32), np.array(taught), np.array(reflected)
