@@ -1,14 +1,13 @@
-"""Batches of JPEG files: two jobs against one, ten times the images, and the command on one image."""
+"""Batches of JPEG files: two jobs against one, ten times the images."""
 
 import os
-import re
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from harness import DATA, Rows, timed, trained
+from harness import Rows
 
 import aamkit
 from aamkit import Outputs, fit_batch, gather, write_image
@@ -19,30 +18,7 @@ COMMAND = (sys.executable, "-c", "import aamkit.cli; aamkit.cli.main()")
 
 
 def measure() -> Rows:
-    yield from small_images()
     yield from drawn_images()
-
-
-def small_images() -> Rows:
-    """The whole command, from its start to its end, on the wild faces."""
-    with tempfile.TemporaryDirectory() as name:
-        trained("wild-faces").save(model := Path(name, "model.aam"))
-        images = DATA / "wild-faces" / "images"
-        files = sorted(images.iterdir())
-        # As it is installed: with bytecode, and with no limit on threads.
-        usual = {key: value for key, value in os.environ.items() if not re.search("BYTECODE|_THREADS", key)}
-
-        def seconds(source: Path, jobs: int) -> float:
-            line = [*COMMAND, "fit", model, source, "-o", Path(name, "out.csv"), "--force", "--jobs", str(jobs)]
-            return min(
-                timed(subprocess.run, line, env=usual, check=True, capture_output=True)[1] for _ in range(REPEATS + 1)
-            )
-
-        start_up, one, two = seconds(files[0], 1), seconds(images, 1), seconds(images, 2)
-        yield "aamkit fit on one image", start_up, "s"
-        yield f"aamkit fit on {len(files):,} small images, one job", one, "s"
-        yield "the same: two jobs over one", one / two, "times"
-        yield "the same, less the time for one image", (one - start_up) / (two - start_up), "times"
 
 
 def drawn_images() -> Rows:

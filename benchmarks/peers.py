@@ -7,6 +7,8 @@ TIMED = ("studio-faces", "wild-faces", "wings", "skulls")
 
 def preset_rows(preset: str, name: str, split: str) -> Rows:
     model, seconds = timed(trained, name, split, preset=preset)
+    if name in TIMED and split == "train":
+        peer("dlib-clock", name)  # Now, so that both are timed at nearly the same moment.
     errors, ms = from_boxes(model, cases(name))
     yield f"{name}/{split}, {preset}: mean", errors.mean(), "error"
     yield f"{name}/{split}, {preset}: fit", ms, "ms"

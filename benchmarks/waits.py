@@ -1,37 +1,28 @@
-"""What users wait for, but for a tracked frame: searches, fits from a box, training, batches and the first run."""
+"""What users wait for, but for a tracked frame: searches, training, batches and the first run."""
 
 import os
 import re
 import subprocess
 import tempfile
-from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 from batches import COMMAND
-from harness import DATA, Rows, best_ms, cases, from_boxes, peer, timed
+from harness import DATA, Rows, best_ms, cases, timed, trained
 
 import aamkit
 
-# The sets that are searched, and their options.
-SEARCHED = {"wild-faces": {}, "wings": {}, "skulls": {}, "mice": {}, "butterflies": {}, "flies": {"rotation": 180}}
-BOXED = ("wings", "skulls")
+SEARCHED = ("wild-faces", "wings", "skulls", "mice", "butterflies", "flies")
 SMALL = {"30 faces": "wild-faces/train30.json", "30 wings": "wings/train.json"}
 IMAGES = 30
 
 
 def measure() -> Rows:
     yield from searches()
-    yield from boxes()
     with tempfile.TemporaryDirectory() as folder:
         yield from photograph(Path(folder))
         yield from commands(Path(folder))
-
-
-@cache
-def trained(name: str, preset: str) -> aamkit.Model:
-    return aamkit.train(aamkit.read_labels(DATA / name / "train.json"), preset=preset, jobs=2, **SEARCHED[name])
 
 
 def mean_ms(work, items) -> float:
@@ -41,7 +32,7 @@ def mean_ms(work, items) -> float:
 
 def searches() -> Rows:
     for name in SEARCHED:
-        labels, model = aamkit.read_labels(DATA / name / "test.json")[:IMAGES], trained(name, "default")
+        labels, model = aamkit.read_labels(DATA / name / "test.json")[:IMAGES], trained(name, preset="default")
         images = [aamkit.read_image(label.image) for label in labels]
         files = [cv2.imencode(".jpg", image)[1] for image in images]
         decoding, fit = (
@@ -53,13 +44,6 @@ def searches() -> Rows:
         yield f"{name}: find every object", mean_ms(model.find, images), "ms"
 
 
-def boxes() -> Rows:
-    for name in BOXED:
-        for preset in ("fast", "default") if (dlib := peer("dlib-clock", name)) else ():
-            ms = from_boxes(trained(name, preset), cases(name))[1]
-            yield f"{name}, {preset}: a fit from a box over dlib's", ms / dlib["fit_ms"], "times"
-
-
 def photograph(folder: Path) -> Rows:
     """An enlarged wing, with the grain of a camera."""
     image = cv2.resize(aamkit.read_image(cases("wings")[0].label.image), (5664, 4248))
@@ -67,7 +51,7 @@ def photograph(folder: Path) -> Rows:
     aamkit.write_image(path := folder / "large.jpg", cv2.add(cv2.merge([image] * 3), grain))
     decoding, fit = (
         best_ms(aamkit.read_image, path, repeats=3),
-        best_ms(trained("wings", "default").fit, path, repeats=3),
+        best_ms(trained("wings", preset="default").fit, path, repeats=3),
     )
     yield "a JPEG of 24 megapixels: decoding, search and fit, over decoding it in full", fit / decoding, "times"
 
@@ -83,7 +67,7 @@ def commands(folder: Path) -> Rows:
     for what, file in SMALL.items():
         yield f"aamkit train, {what}, two jobs", seconds("train", DATA / file, "-o", "a.aam", "-j", 2, repeats=2), "s"
 
-    trained("wild-faces", "default").save(folder / "faces.aam")
+    trained("wild-faces", preset="default").save(folder / "faces.aam")
     files = sorted((images := DATA / "wild-faces" / "images").iterdir())
     fit = "fit", "faces.aam", files[0], "-o", "a.csv"
     start_up = seconds(*fit)

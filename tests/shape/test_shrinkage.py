@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from aamkit.shape.model import train_shape
-from aamkit.shape.shrinkage import Shrinkage, learn_shrinkage
+from aamkit.shape.shrinkage import SETTINGS, Shrinkage, learn_shrinkage
 
 RNG = np.random.default_rng(0)
 MEAN, MODE = RNG.normal(0, 100, (2, 10, 2))
@@ -16,7 +16,7 @@ def held_out(fits, labels):
 
 def test_a_known_pull_is_undone_in_any_pose():
     shrinkage = learn_shrinkage(SHAPE, held_out(MEAN + 0.8 * DEPARTURES, MEAN + DEPARTURES))
-    assert shrinkage.gain == pytest.approx(0.25, abs=0.01)
+    assert shrinkage.gain == pytest.approx(0.25 * SETTINGS.final_share, abs=0.01)
     truth = SHAPE.instance([0.2]) @ [[0, 300], [-300, 0]] + (50, 70)
     pulled = SHAPE.instance([0.16]) @ [[0, 300], [-300, 0]] + (50, 70)
     np.testing.assert_allclose(Shrinkage.of(SHAPE, 0.25).undone(pulled), truth, atol=1e-6)
