@@ -18,8 +18,6 @@ from aamkit.shape.model import ShapeModel
 REACH = 2.75
 # For a draft. With less, a stray vote can carry its point away, which few held-out images seldom show.
 STIFFNESSES = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
-# The wide search's peaks hold such a point, so with them there are these too.
-WIDE_STIFFNESSES = (*STIFFNESSES, 0.25, 0.125)
 
 
 @component("cascade")
@@ -69,7 +67,7 @@ class Cascade:
     def variants(self) -> Iterator[Iterator[Self]]:
         if self.wide:
             yield (replace(self, wide=wide) for wide in self.wide.variants())
-        yield (replace(self, stiffness=stiffness) for stiffness in (WIDE_STIFFNESSES if self.wide else STIFFNESSES))
+        yield (replace(self, stiffness=stiffness) for stiffness in STIFFNESSES)
         # Blurred images and rough labels have nothing to teach the finest stages.
         count = len(self.experts.steps)
         yield (replace(self, experts=self.experts.first(kept)) for kept in (count, count - count // 3))

@@ -70,6 +70,7 @@ class CascadeOptions:
 # For sets too small to hold images out.
 UNTUNED_STIFFNESS = 4.0
 # On up to so many examples, experts that train for longer claim more than they gain, and must count for less.
+# That is not so beside a wide search, whose votes grow as sure as theirs.
 LEARNED_BY_HEART = 500
 # In choosing which landmarks get experts, an expert is taken to place its point to this share of the object's size.
 VOTE_DEVIATION = 0.01
@@ -131,6 +132,6 @@ def train_cascade(training: TrainingSet, options: CascadeOptions) -> Cascade:
         partial(train_experts, training, own, sites, _expert_steps(training, own)),
     ]
     coarse, experts = in_threads(call, tasks, training.jobs)
-    longer = training.effort / training.tuned_effort if len(training.examples) <= LEARNED_BY_HEART else 1.0
+    longer = training.effort / training.tuned_effort if len(training.examples) <= LEARNED_BY_HEART and not wide else 1.0
     stiffness = tuned.stiffness * longer**0.5 if tuned else UNTUNED_STIFFNESS
     return Cascade(training.shape, coarse, experts, stiffness, wide)
