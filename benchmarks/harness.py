@@ -51,8 +51,10 @@ def cases(name: str) -> list[Case]:
 
 @cache
 def trained(name: str, split: str = "train", **options: Any) -> aamkit.Model:
-    """A model of a set, trained once in a run."""
-    return aamkit.train(aamkit.read_labels(DATA / name / f"{split}.json"), **OPTIONS.get(name, {}) | options)
+    """A model of a set, trained once in a run, on two threads."""
+    return aamkit.train(
+        aamkit.read_labels(DATA / name / f"{split}.json"), **{"jobs": 2} | OPTIONS.get(name, {}) | options
+    )
 
 
 def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:

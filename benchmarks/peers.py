@@ -12,7 +12,7 @@ def preset_rows(preset: str, name: str, split: str) -> Rows:
     errors, ms = from_boxes(model, cases(name))
     yield f"{name}/{split}, {preset}: mean", errors.mean(), "error"
     yield f"{name}/{split}, {preset}: fit", ms, "ms"
-    yield f"{name}/{split}, {preset}: training, on all cores", seconds, "s"
+    yield f"{name}/{split}, {preset}: training, on two threads", seconds, "s"
     yield f"{name}/{split}, {preset}: file", len(model.to_bytes()) / 1e6, "MB"
     yield f"{name}/{split}, {preset}: has a wide search", model.fitter.wide is not None, "yes or no"
     if name in TIMED and split == "train" and (dlib := peer("dlib-clock", name)):
