@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ import aamkit
 from aamkit.fitters.cascade.network import Network
 from aamkit.fitters.cascade.region import Region
 from aamkit.fitters.cascade.settings import CascadeSettings, ExpertSettings, WideSettings
+from aamkit.fitters.cascade.wide import WideSearch
 from aamkit.kernels import convolution, heatmaps
 from aamkit.kernels.convolution import CHANNELS, TAPS
 
@@ -38,6 +41,14 @@ def test_loose_points_get_a_wide_search_that_finds_them():
     wide = aamkit.Model.from_bytes(aamkit.train(crabs, settings=SMALL).to_bytes())
     narrow = aamkit.train(crabs, settings=CascadeSettings(wide=None, experts=SMALL.experts))
     assert wide.fitter.wide and foot_error(wide, new) < min(1.5, foot_error(narrow, new) / 2)
+
+
+def test_dropping_the_wide_search_skips_no_other_setting(model):
+    region, weights = Region((0.0, 0.0), 0.1, 8, 8), np.zeros((TAPS + 1, CHANNELS, CHANNELS), np.float32)
+    network = Network(region, (1,), weights, np.zeros((2, CHANNELS), np.float32))
+    widened = replace(model.fitter, wide=WideSearch(network, np.arange(3)))
+    with_it, without = ([len(list(values)) for values in each.variants()] for each in (widened, model.fitter))
+    assert with_it[2:] == without[2:] and without[2] > 1
 
 
 def test_a_stiff_object_gets_none(model):

@@ -27,7 +27,10 @@ class Fitter(Schedule, Protocol):
         """The least step at which it samples the image, as a share of the object's size."""
 
     def variants(self) -> Iterator[Iterator[Self]]:
-        """For each setting that held-out images should decide, this fitter with each of its values."""
+        """For each setting that held-out images should decide, this fitter with each of its values.
+
+        All those fitters have the same settings to decide, in the same order.
+        """
 
 
 @dataclass(frozen=True, eq=False)

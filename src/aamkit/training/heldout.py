@@ -121,6 +121,8 @@ def tune(folds: Sequence[Fold], turn: float, seed: int, jobs: int) -> list[Fold]
         if not choices:
             break
         candidates: list[Sequence[AnyFitter]] = list(zip(*choices, strict=True))
+        if len(candidates) == 1:
+            continue
         losses = list(in_threads(partial(_loss, cases), candidates, jobs))
         worsening, least = min(losses)
         good = (loss[0] == worsening and loss[1] <= (1 + SETTINGS.tie) * least for loss in losses)

@@ -65,8 +65,9 @@ class Cascade:
         return stages
 
     def variants(self) -> Iterator[Iterator[Self]]:
-        if self.wide:
-            yield (replace(self, wide=wide) for wide in self.wide.variants())
+        # A stiff prior hides what the wide search gains, so the stiffness is chosen before it as well as after.
+        yield (replace(self, stiffness=stiffness) for stiffness in (STIFFNESSES if self.wide else [self.stiffness]))
+        yield (replace(self, wide=wide) for wide in (self.wide.variants() if self.wide else [None]))
         yield (replace(self, stiffness=stiffness) for stiffness in STIFFNESSES)
         # Blurred images and rough labels have nothing to teach the finest stages.
         count = len(self.experts.steps)

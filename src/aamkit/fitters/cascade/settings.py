@@ -234,7 +234,7 @@ PRESETS: dict[Preset, CascadeSettings] = {
     "deep": CascadeSettings(wide=DeepSettings(), experts=ExpertSettings(extra_step=1 / 400)),
     "accurate": CascadeSettings(
         coarse=CoarseSettings(steps=(1 / 18, 1 / 22, 1 / 27, 1 / 33, 1 / 40, 1 / 48), starts=12000),
-        wide=WideSettings(headroom=1.05, crops=15000),
+        wide=WideSettings(headroom=1.05),
         experts=ExpertSettings(
             stages=9, extra_step=1 / 400, growth=1.0, members=2, patches_per_example=64, most_patches=48000
         ),
