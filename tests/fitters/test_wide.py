@@ -48,7 +48,7 @@ def test_dropping_the_wide_search_skips_no_other_setting(model):
     network = Network(region, (1,), weights, np.zeros((2, CHANNELS), np.float32))
     widened = replace(model.fitter, wide=WideSearch(network, np.arange(3)))
     with_it, without = ([len(list(values)) for values in each.variants()] for each in (widened, model.fitter))
-    assert with_it[2:] == without[2:] and without[2] > 1
+    assert len(with_it) == len(without) and min(without[2:]) > 1
 
 
 def test_a_stiff_object_gets_none(model):

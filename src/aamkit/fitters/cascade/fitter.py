@@ -18,6 +18,8 @@ from aamkit.shape.model import ShapeModel
 REACH = 2.75
 # For a draft. With less, a stray vote can carry its point away, which few held-out images seldom show.
 STIFFNESSES = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
+# The wide search's peaks hold such a point.
+WIDE_STIFFNESSES = (*STIFFNESSES, 0.25)
 
 
 @component("cascade")
@@ -66,9 +68,11 @@ class Cascade:
 
     def variants(self) -> Iterator[Iterator[Self]]:
         # A stiff prior hides what the wide search gains, so the stiffness is chosen before it as well as after.
-        yield (replace(self, stiffness=stiffness) for stiffness in (STIFFNESSES if self.wide else [self.stiffness]))
+        yield (
+            replace(self, stiffness=stiffness) for stiffness in (WIDE_STIFFNESSES if self.wide else [self.stiffness])
+        )
         yield (replace(self, wide=wide) for wide in (self.wide.variants() if self.wide else [None]))
-        yield (replace(self, stiffness=stiffness) for stiffness in STIFFNESSES)
+        yield (replace(self, stiffness=stiffness) for stiffness in (WIDE_STIFFNESSES if self.wide else STIFFNESSES))
         # Blurred images and rough labels have nothing to teach the finest stages.
         count = len(self.experts.steps)
         yield (replace(self, experts=self.experts.first(kept)) for kept in (count, count - count // 3))

@@ -16,7 +16,7 @@ from aamkit.kernels import heatmaps
 from aamkit.shape.model import Votes
 
 # A deep network's peaks count for much on limbs, and for little on stiff objects, where the experts are more exact.
-DEEP_STIFFNESSES = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
+DEEP_STIFFNESSES = (0.03125, 0.0625, 0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
 
 
 @component("wide search")
